@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.22)
+project(belay VERSION 0.1.0 DESCRIPTION "Snapshots, rollback and restart for MPI simulations"
+        LANGUAGES C CXX)
+
+option(BELAY_BUILD_APPS "Build the programs and examples" ${PROJECT_IS_TOP_LEVEL})
+option(BELAY_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(BELAY_BUILD_BENCH "Build belay_bench" ${PROJECT_IS_TOP_LEVEL})
+option(BELAY_WERROR "Treat warnings as errors" OFF)
+set(BELAY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+include(cmake/CompilerFlags.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(src)
+
+if(BELAY_BUILD_APPS OR BELAY_BUILD_TESTS OR BELAY_BUILD_BENCH)
+  add_subdirectory(apps)
+  add_subdirectory(examples)
+endif()
+if(BELAY_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()
+if(BELAY_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,38 @@
+# What the library itself links. Programs and tests find their own.
+
+# Where Debian has both MPIs, the plain names may be Open MPI's. Take MPICH unless told otherwise.
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED MPI_EXECUTABLE_SUFFIX AND NOT DEFINED MPI_CXX_COMPILER
+   AND NOT DEFINED MPI_HOME AND NOT DEFINED ENV{MPI_HOME})
+  find_program(BELAY_DEFAULT_MPICXX mpicxx)
+  if(BELAY_DEFAULT_MPICXX MATCHES "^(/usr)?/bin/" AND EXISTS /usr/bin/mpicxx.mpich)
+    set(MPI_EXECUTABLE_SUFFIX .mpich CACHE STRING "Suffix of the MPI programs")
+  endif()
+endif()
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI 3.1 REQUIRED COMPONENTS C CXX)
+# Debian's wrapper reports the link-time optimisation with which MPICH itself was built.
+foreach(mpi_target MPI::MPI_C MPI::MPI_CXX)
+  get_target_property(mpi_options ${mpi_target} INTERFACE_COMPILE_OPTIONS)
+  if(mpi_options)
+    list(FILTER mpi_options EXCLUDE REGEX "lto")
+    set_target_properties(${mpi_target} PROPERTIES INTERFACE_COMPILE_OPTIONS "${mpi_options}")
+  endif()
+endforeach()
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+pkg_check_modules(BLOSC REQUIRED IMPORTED_TARGET blosc)
+pkg_check_modules(INIH REQUIRED IMPORTED_TARGET inih)
+
+if(MPI_EXECUTABLE_SUFFIX STREQUAL ".mpich")
+  find_program(HDF5_C_COMPILER_EXECUTABLE h5pcc.mpich)
+endif()
+set(HDF5_PREFER_PARALLEL ON)
+find_package(HDF5 1.10 REQUIRED COMPONENTS C)
+if(NOT HDF5_IS_PARALLEL)
+  message(FATAL_ERROR "belay needs parallel HDF5 (Debian: libhdf5-mpich-dev), "
+                      "but ${HDF5_INCLUDE_DIRS} is serial")
+endif()

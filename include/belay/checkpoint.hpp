@@ -1,0 +1,99 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "belay/array_options.hpp"
+#include "belay/element_type.hpp"
+#include "belay/export.hpp"
+#include "belay/registry.hpp"
+#include "belay/snapshot_info.hpp"
+
+namespace belay {
+
+namespace detail {
+class OpenCheckpoint;
+}
+
+/// An array or a stream as a checkpoint holds it.
+struct StoredArray {
+  std::string name{};
+  ElementType type{};
+  ArrayOptions options{};
+  bool is_stream = false;  ///< Then its rows are bytes.
+  /// Of all ranks together, one after another. For replicated data, of the one copy.
+  std::uint64_t rows = 0;
+  std::string md5{};  ///< In hexadecimal, of the little-endian bytes. Empty if none is stored.
+};
+
+/// What a checkpoint holds.
+struct Contents {
+  SnapshotInfo info{};
+  int ranks = 1;  ///< That wrote it.
+  std::uint32_t schema_version = 0;
+  /// The state that a run gave up on, kept for a post-mortem. It is never resumed.
+  bool failed = false;
+  Attributes attributes{};
+  std::map<std::string, double> conserved{};  ///< The reference value of each conserved sum.
+  std::vector<StoredArray> arrays{};          ///< In the order of their names.
+};
+
+/// What a restore does where the checkpoint and the registry differ. Refusing reports every such
+/// array by name, as ErrorCode::schema_mismatch, and changes nothing.
+struct RestoreOptions {
+  enum class Missing { refuse, keep };
+  enum class Extra { refuse, skip, adopt };
+  enum class Retyped { refuse, skip, convert };
+  enum class RankLocal { refuse, skip };
+
+  /// Restore just these, or all if empty. A name that ends in a slash stands for its group.
+  std::vector<std::string> only{};
+  /// Leave these out, named in the same way.
+  std::vector<std::string> except{};
+  /// Registered, but not in the checkpoint.
+  Missing missing = Missing::refuse;
+  /// In the checkpoint, but not registered. The registry owns an adopted array, and hands its
+  /// contents to a later allocate or bind of that name.
+  Extra extra = Extra::refuse;
+  /// Of another type, row shape or distribution. Conversion is between numbers, or between structs
+  /// field by field, and refuses an integer that does not fit.
+  Retyped retyped = Retyped::refuse;
+  /// Rank-local data and local indices, when the rank count or their cut has changed.
+  RankLocal rank_local = RankLocal::refuse;
+  /// The rows that this rank wants of a layout, or of an array without one, by name. Otherwise a
+  /// rank gets what it wrote or, on another rank count, an even share.
+  std::map<std::string, std::uint64_t> rows{};
+};
+
+/// A checkpoint, open for listing and for restoring at once or in stages.
+class BELAY_API Checkpoint {
+ public:
+  /// Collective. Opens a file, or the newest checkpoint of a folder whose header is sound.
+  Checkpoint(MPI_Comm comm, const std::filesystem::path& path);
+  Checkpoint(Checkpoint&&) noexcept;
+  Checkpoint& operator=(Checkpoint&&) noexcept;
+  ~Checkpoint();
+
+  [[nodiscard]] const Contents& contents() const;
+  [[nodiscard]] Level level() const;
+  [[nodiscard]] const std::filesystem::path& path() const;
+
+  /// Collective. Reads and verifies on all ranks, and only then changes `registry`.
+  void restore(Registry& registry, const RestoreOptions& options = {});
+
+  /// Collective. Frees the communicator, which the destructor must not do.
+  void close();
+
+ private:
+  friend class detail::OpenCheckpoint;
+  explicit Checkpoint(std::unique_ptr<detail::OpenCheckpoint> open);
+  std::unique_ptr<detail::OpenCheckpoint> open_;
+};
+
+}  // namespace belay

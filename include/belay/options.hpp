@@ -1,0 +1,102 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "belay/export.hpp"
+
+namespace belay {
+
+/// How often a level saves: at every multiple of a number of steps, or after a wall-clock time.
+class Interval {
+ public:
+  /// 0 means never.
+  constexpr Interval(std::int64_t steps = 0) : steps_(steps) {}
+  template <class Rep, class Period>
+  constexpr Interval(std::chrono::duration<Rep, Period> time)
+      : seconds_(std::chrono::duration<double>(time).count()) {}
+
+  [[nodiscard]] constexpr std::int64_t steps() const { return steps_; }
+  [[nodiscard]] constexpr double seconds() const { return seconds_; }
+  bool operator==(const Interval&) const = default;
+
+ private:
+  std::int64_t steps_ = 0;
+  double seconds_ = 0;
+};
+
+inline constexpr Interval never{};
+
+struct MemoryOptions {
+  /// With `never`, the ring holds only what Service::snapshot puts there.
+  Interval every = 1;
+  /// Snapshots kept. One more exists while its successor is being taken.
+  int depth = 2;
+  /// Without checksums, a rollback cannot notice that a snapshot in memory was damaged.
+  bool checksums = true;
+  /// Threads that copy, hash and check, the caller's included. They make no MPI call.
+  int threads = 1;
+};
+
+enum class FileFormat { mpiio, hdf5 };
+/// HDF5 files use shuffle and deflate for both lz4 (level 1) and zstd (level 6).
+enum class Compression { none, lz4, zstd };
+
+/// For DiskOptions::subfiles.
+inline constexpr int one_per_node = -1;
+
+struct DiskOptions {
+  Interval every = never;
+  /// The level is on if this is set. One live job uses a folder at a time.
+  std::filesystem::path directory{};
+  FileFormat format = FileFormat::mpiio;
+  Compression compression = Compression::none;
+  /// How many of the newest checkpoints stay. 0 keeps all.
+  int keep = 3;
+  /// Every this-many-th checkpoint of a run stays for good. 0 keeps none that way.
+  int keep_every = 0;
+  /// Also store an MD5 of each global array. It is computed in series, at about 0.5 GB/s.
+  bool md5 = false;
+  /// Split the data of a .belay file over this many files, or one_per_node. 0 writes one file.
+  int subfiles = 0;
+  /// Write .belay files behind the solver. HDF5 files are always written on the caller's thread.
+  bool background = true;
+  /// The most that a write may use per rank beyond the snapshot itself.
+  std::uint64_t buffer_bytes = std::uint64_t{32} << 20;
+  /// How often a read that fails is tried again.
+  int read_retries = 3;
+  /// If the job died twice while restoring a checkpoint, resume from the one before.
+  bool skip_after_crashes = false;
+  /// Passed on to MPI-IO.
+  std::map<std::string, std::string> hints{};
+};
+
+struct RecoveryOptions {
+  /// Attempts from one snapshot before going to an older one. The oldest gets all that are left.
+  int attempts_per_snapshot = 3;
+  /// Attempts in all to get past one point, before ErrorCode::gave_up.
+  int attempts = 12;
+};
+
+enum class Severity { info, warning };
+
+/// Called on rank 0 only, on the thread that called belay. What it throws is ignored.
+using Logger = std::function<void(Severity, std::string_view message)>;
+
+/// The same on all ranks.
+struct Options {
+  MemoryOptions memory{};
+  DiskOptions disk{};
+  RecoveryOptions recovery{};
+  /// The application's own version of its state, stored in checkpoints for it to read.
+  std::uint32_t schema_version = 0;
+  /// If empty, warnings go to standard error and the rest is dropped.
+  Logger logger{};
+};
+
+}  // namespace belay

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "belay/allocator.hpp"
+#include "belay/array.hpp"
+#include "belay/container_traits.hpp"
+#include "belay/export.hpp"
+#include "belay/memory_report.hpp"
+
+namespace belay {
+
+namespace detail {
+class EntryTable;
+}
+
+struct RegistryOptions {
+  /// Ask for huge pages for buffers of 2 MiB and more.
+  bool huge_pages = true;
+  /// For debugging: a write into a buffer that a snapshot holds faults on the spot.
+  bool write_protect = false;
+  /// Replaces the system's allocator.
+  std::shared_ptr<Allocator> allocator{};
+};
+
+/// The arrays that have this layout, if one is given, and all of these flags.
+struct Selection {
+  std::string layout{};
+  Flags flags{};
+};
+
+/// A simulation's state, by name. All calls are local, and one thread uses it at a time. A call
+/// that throws changes nothing. Wrap calls in belay::agree to learn of a failure on all ranks.
+///
+/// A name is UTF-8 text. Slashes group names as they do files: "state/H" and "state" cannot both
+/// be arrays. All ranks register the same restart data, in any order.
+class BELAY_API Registry {
+ public:
+  Registry() : Registry(RegistryOptions{}) {}
+  explicit Registry(const RegistryOptions& options);
+  Registry(const Registry&) = delete;
+  Registry& operator=(const Registry&) = delete;
+  ~Registry();
+
+  /// An array that the registry owns, filled with zeros and aligned to 64 bytes.
+  template <Element T>
+  Array<T> allocate(const std::string& name, std::uint64_t rows, ArrayOptions options = {}) {
+    return Array<T>(allocate(name, element_type<T>(), rows, std::move(options)));
+  }
+  AnyArray allocate(const std::string& name, ElementType type, std::uint64_t rows,
+                    ArrayOptions options = {});
+
+  /// The application's own container, which must outlive the name. A restore resizes it.
+  template <Container C>
+    requires Element<typename ContainerTraits<C>::Value> && (!std::ranges::view<C>)
+  auto bind(const std::string& name, C& container, ArrayOptions options = {}) {
+    using T = typename ContainerTraits<C>::Value;
+    return Array<T>(bind(name, element_type<T>(),
+                         std::make_unique<detail::ContainerBinding<C>>(container),
+                         std::move(options)));
+  }
+  /// The application's own memory, at a fixed address. Restoring another size is an error.
+  template <Element T, std::size_t Extent>
+  Array<T> bind(const std::string& name, std::span<T, Extent> memory, ArrayOptions options = {}) {
+    return Array<T>(
+        bind(name, element_type<T>(), memory.data(), memory.size(), std::move(options)));
+  }
+  /// The application's own variable. Replicated unless the flags say otherwise.
+  template <Element T>
+    requires(!Container<T>)
+  Array<T> bind(const std::string& name, T& variable, ArrayOptions options = {}) {
+    if (!options.flags.has(partitioned) && !options.flags.has(rank_local)) {
+      options.flags = options.flags | replicated;
+    }
+    return bind(name, std::span<T>(&variable, 1), std::move(options));
+  }
+  AnyArray bind(const std::string& name, ElementType type, void* elements, std::uint64_t count,
+                ArrayOptions options = {});
+  AnyArray bind(const std::string& name, ElementType type, std::unique_ptr<Binding> binding,
+                ArrayOptions options = {});
+
+  /// State outside arrays. Each snapshot calls `save`, which writes as much as it likes; a restore
+  /// calls `load` on those bytes, after the arrays are in place. Neither may change the registry
+  /// or communicate. The flags may be replicated or rank_local, and kept.
+  void bind_stream(const std::string& name, std::function<void(std::ostream&)> save,
+                   std::function<void(std::istream&)> load, Flags flags = {});
+  /// The same through a FILE*, which belay opens and closes.
+  void bind_file(const std::string& name, std::function<void(std::FILE*)> save,
+                 std::function<void(std::FILE*)> load, Flags flags = {});
+
+  /// A new array that the registry owns, with the contents of `source`, and with its options
+  /// unless others are given.
+  AnyArray duplicate(const AnyArray& source, const std::string& name,
+                     std::optional<ArrayOptions> options = {});
+  template <Element T>
+  Array<T> duplicate(const Array<T>& source, const std::string& name,
+                     std::optional<ArrayOptions> options = {}) {
+    return Array<T>(duplicate(static_cast<const AnyArray&>(source), name, std::move(options)));
+  }
+
+  /// Exchanges the storage of two owned arrays of one type and row shape, with their rows and ghost
+  /// rows. Copies nothing. Names, flags and checks stay where they are.
+  void swap(const AnyArray& first, const AnyArray& second);
+  /// Gives `target` the storage of `source`, as swap does, and removes `source`.
+  void replace(const AnyArray& target, const AnyArray& source);
+
+  /// Forgets an array or a stream. belay never touches bound storage again.
+  void remove(std::string_view name);
+  void remove(const AnyArray& array);
+
+  /// Row i becomes the former row order[i], where `order` is a permutation of the rows. In a local
+  /// index array that numbers its own layout, the values are renumbered to match.
+  void reorder(const AnyArray& array, std::span<const std::uint64_t> order);
+  /// Reorders the selected arrays, and renumbers every local index array that numbers their
+  /// layouts. Values outside the rows (ghosts, -1) stay, and so do global indices.
+  void reorder_all(const Selection& selection, std::span<const std::uint64_t> order);
+  void resize_all(const Selection& selection, std::uint64_t rows);
+  void reserve_all(const Selection& selection, std::uint64_t rows);
+
+  /// Whether an array or a stream has this name.
+  [[nodiscard]] bool contains(std::string_view name) const;
+  /// Throws ErrorCode::unknown_name if there is no such array.
+  [[nodiscard]] AnyArray get(std::string_view name) const;
+  template <Element T>
+  [[nodiscard]] Array<T> get(std::string_view name) const {
+    return Array<T>(get(name));
+  }
+  /// In the order of their names.
+  [[nodiscard]] std::vector<AnyArray> arrays(const Selection& selection = {}) const;
+
+  [[nodiscard]] MemoryReport memory_report() const;
+  /// Gives the pool's idle buffers back to the system.
+  void trim();
+
+ private:
+  friend struct detail::Access;
+  std::shared_ptr<detail::EntryTable> table_;
+};
+
+}  // namespace belay

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "belay/checkpoint.hpp"
+#include "belay/exact_sum.hpp"
+#include "belay/export.hpp"
+#include "belay/options.hpp"
+#include "belay/registry.hpp"
+#include "belay/statistics.hpp"
+#include "belay/verdict.hpp"
+
+namespace belay {
+
+namespace detail {
+class Engine;
+}
+
+struct SnapshotRequest {
+  /// Sets the service's step, for codes that do not call finish_step.
+  std::optional<std::int64_t> step{};
+  /// A level below the ring to save to as well.
+  Level level = Level::memory;
+  Attributes attributes{};
+};
+
+/// Restores a checkpoint in stages: looks at it, allocates, and calls Checkpoint::restore as often
+/// as it likes. Runs on all ranks, and again for an older checkpoint if this one proves damaged.
+using Restorer = std::function<void(Checkpoint&)>;
+
+/// Protects the state in a registry: judges each step, saves the good ones and takes back the bad.
+///
+/// All ranks make the collective calls in the same order, from one thread, and all get the same
+/// result or the same belay::Error. A call that throws leaves the state and the snapshots as they
+/// were. Callbacks must not communicate or call the service, a Restorer aside.
+class BELAY_API Service {
+ public:
+  /// Collective. Works on its own duplicate of `comm`.
+  Service(MPI_Comm comm, Registry& state, Options options = {});
+  Service(Service&&) noexcept;
+  Service& operator=(Service&&) noexcept;
+  /// Makes no collective call: without close(), unfinished saves are dropped and the duplicate
+  /// communicator stays until MPI_Finalize.
+  ~Service();
+
+  // What to judge. These calls are local, and all ranks make the same ones.
+
+  /// Adds a check of the application's own, run on every rank at every verdict.
+  void add_check(const std::string& name, std::function<CheckResult()> check);
+  /// Adds a sum that must keep the value that it has at the next good verdict, or that it had in
+  /// the checkpoint. `add_terms` adds this rank's terms.
+  void conserve(const std::string& name, std::function<void(ExactSum&)> add_terms,
+                Tolerance tolerance = {});
+  /// Makes the sum's value at the next good verdict its reference: call it after adding a source.
+  void rebase(std::string_view name);
+  /// Names the registered double that holds simulated time. Attempts are then counted against
+  /// time instead of steps, which change their meaning when the time step is halved.
+  void track_time(const std::string& name);
+
+  // Beginning. All are collective, judge the state, and take a first snapshot on each level that
+  // has an interval.
+
+  /// Starts a new run from the state as it is.
+  void start(std::int64_t step = 0);
+  /// Goes on from the newest good copy on any level. If there never was one, it calls start() and
+  /// returns nothing. Copies that are all damaged are an error, never a fresh start.
+  std::optional<SnapshotCopy> resume(const RestoreOptions& options = {});
+  std::optional<SnapshotCopy> resume(const Restorer& restorer);
+  /// Goes on from this file, or from the newest good checkpoint in this folder.
+  SnapshotCopy restart(const std::filesystem::path& path, const RestoreOptions& options = {});
+  SnapshotCopy restart(const std::filesystem::path& path, const Restorer& restorer);
+
+  /// Collective. Counts a step and judges it. If it is good, saves it on the levels that are due
+  /// and returns nothing. If not, rolls back and says so: take views and rebuild ghosts anew.
+  /// Throws ErrorCode::gave_up or nothing_to_restore with the failed state still in place.
+  [[nodiscard]] std::optional<Fall> finish_step(const CheckResult& own_check = {});
+
+  // For codes with their own retry loop. All are collective, except add_to_snapshot.
+
+  /// Judges the state, and neither saves nor rolls back.
+  [[nodiscard]] std::optional<Fault> check(const CheckResult& own_check = {});
+  /// Saves the state now. Throws ErrorCode::check_failed if it is bad. Arrays may be overwritten as
+  /// soon as it returns.
+  SnapshotInfo snapshot(const SnapshotRequest& request = {});
+  /// The same, array by array. add_to_snapshot takes an array or a stream as it is at that moment,
+  /// and leaves any error for commit_snapshot, which takes whatever was not added.
+  void begin_snapshot(const SnapshotRequest& request = {});
+  void add_to_snapshot(std::string_view name);
+  SnapshotInfo commit_snapshot();
+  /// Goes back to the newest good snapshot, or to the one with this id, and abandons later ones.
+  SnapshotCopy rollback();
+  SnapshotCopy rollback(std::uint64_t id);
+
+  /// Collective. Returns when every save that was started is durable.
+  void wait();
+  /// Collective. Waits, then frees the snapshots and the communicator, even if it throws.
+  void close();
+
+  // Local.
+
+  /// The last step that was judged good or restored.
+  [[nodiscard]] std::int64_t step() const;
+  /// The snapshots in memory, newest first.
+  [[nodiscard]] std::vector<SnapshotCopy> snapshots() const;
+  /// The attributes of a snapshot in memory.
+  [[nodiscard]] Attributes attributes(std::uint64_t id) const;
+  /// The newest snapshot that this level was given or has restored, unless it was abandoned.
+  [[nodiscard]] std::optional<SnapshotInfo> last_saved(Level level) const;
+  [[nodiscard]] const Statistics& statistics() const;
+  [[nodiscard]] const Options& options() const;
+
+ private:
+  friend class detail::Engine;
+  [[nodiscard]] detail::Engine& engine() const;
+  std::unique_ptr<detail::Engine> engine_;
+};
+
+}  // namespace belay

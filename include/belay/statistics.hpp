@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "belay/snapshot_info.hpp"
+
+namespace belay {
+
+struct LevelStatistics {
+  std::uint64_t saves = 0;
+  std::uint64_t saved_bytes = 0;
+  /// For which saves held up the caller. On the first level, this includes the checks of those
+  /// steps, because one pass does both.
+  double save_seconds = 0;
+  std::uint64_t restores = 0;
+  double restore_seconds = 0;
+};
+
+/// What protection has cost this rank since the service was made.
+struct Statistics {
+  std::uint64_t verdicts = 0;
+  double check_seconds = 0;  ///< On steps that saved nothing.
+  std::uint64_t falls = 0;
+  std::uint64_t steps_lost = 0;
+  std::uint64_t damaged_snapshots = 0;  ///< Found and skipped.
+  std::array<LevelStatistics, 4> levels{};
+
+  LevelStatistics& operator[](Level level) { return levels[static_cast<std::size_t>(level)]; }
+  const LevelStatistics& operator[](Level level) const {
+    return levels[static_cast<std::size_t>(level)];
+  }
+};
+
+}  // namespace belay

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "belay/snapshot_info.hpp"
+
+namespace belay {
+
+/// What one of the application's own checks found on this rank. A bool converts to it.
+struct CheckResult {
+  CheckResult(bool is_passed = true) : passed(is_passed) {}
+  CheckResult(const char*) = delete;  // It would convert to true.
+  static CheckResult failed(std::string why, std::string array = {},
+                            std::optional<std::uint64_t> index = {}) {
+    CheckResult result(false);
+    result.why = std::move(why);
+    result.array = std::move(array);
+    result.index = index;
+    return result;
+  }
+
+  bool passed;
+  std::string why;
+  std::string array;
+  std::optional<std::uint64_t> index;
+};
+
+/// How far a conserved sum may move: by `relative` times its reference value, plus `absolute`.
+struct Tolerance {
+  double relative = 1e-9;
+  double absolute = 0;
+};
+
+/// Why a state was judged bad. The same on all ranks. Of several faults it names the first on the
+/// lowest rank, and a conserved sum only if nothing else is wrong.
+struct Fault {
+  enum class Kind { array_check, user_check, conserved_sum, replicas_differ };
+
+  Kind kind = Kind::array_check;
+  std::string check{};                   ///< The name of the user's check or of the sum.
+  std::string array{};                   ///< Empty if no one array is at fault.
+  std::optional<std::uint64_t> index{};  ///< Of the element, on its rank.
+  std::optional<int> rank{};
+  std::string reason{};  ///< All of the above in one line.
+};
+
+/// A step was judged bad and has been taken back.
+struct Fall {
+  /// 1 asks for a plain replay, after which a transient fault has left no trace. From 2 on, the
+  /// fault has come back: change something.
+  int attempt = 1;
+  std::int64_t failed_step = 0;
+  SnapshotCopy restored{};
+  Fault fault{};
+};
+
+}  // namespace belay

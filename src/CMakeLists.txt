@@ -1,0 +1,42 @@
+add_library(belay_headers INTERFACE)
+target_include_directories(belay_headers INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(belay_headers INTERFACE MPI::MPI_CXX)
+
+# belay_add_layer(NAME SOURCES ... USES <layers> LINKS <private libraries>)
+#
+# A layer's headers are reachable only through a link in an include folder of its own, so including
+# a layer that USES does not lead to fails to compile.
+function(belay_add_layer name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES;LINKS" ${ARGN})
+  set(include_root ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${include_root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/${name} SYMBOLIC)
+  list(TRANSFORM ARG_USES PREPEND belay_)
+
+  add_library(belay_${name} OBJECT ${ARG_SOURCES})
+  set_target_properties(belay_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                        CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_include_directories(belay_${name} PUBLIC ${include_root})
+  target_link_libraries(belay_${name} PUBLIC belay_headers fmt::fmt Threads::Threads ${ARG_USES}
+                                      PRIVATE ${ARG_LINKS})
+  set_property(GLOBAL APPEND PROPERTY belay_layers belay_${name})
+endfunction()
+
+add_subdirectory(base)
+add_subdirectory(encode)
+add_subdirectory(mallocplus)
+add_subdirectory(memory)
+add_subdirectory(disk)
+add_subdirectory(service)
+
+get_property(layers GLOBAL PROPERTY belay_layers)
+
+add_library(belay SHARED)
+add_library(belay::belay ALIAS belay)
+target_link_libraries(belay PUBLIC belay_headers PRIVATE ${layers})
+target_compile_features(belay PUBLIC cxx_std_20)
+set_target_properties(belay PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
+
+# The same objects with nothing hidden, for tests of the insides.
+add_library(belay_internal STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(belay_internal PUBLIC ${layers})

@@ -1,0 +1,10 @@
+belay_add_layer(base
+  SOURCES
+    array_spec.cpp
+    comm.cpp
+    element_type.cpp
+    error.cpp
+    exact_sum.cpp
+    log.cpp
+    snapshot_info.cpp
+    text.cpp)

@@ -1,0 +1,171 @@
+#include "base/array_spec.hpp"
+
+#include <bit>
+#include <cmath>
+
+#include "base/fail.hpp"
+#include "base/text.hpp"
+#include "belay/limits.hpp"
+
+namespace belay::detail {
+namespace {
+
+constexpr Flags distributions = partitioned | replicated | rank_local;
+constexpr Flags all_flags = restart_data | scratch | distributions | kept | zeroed | by_reference |
+                            local_index | global_index;
+
+int count_of(Flags flags, Flags among) { return std::popcount(flags.bits & among.bits); }
+
+void require(bool holds, std::string_view otherwise) {
+  if (!holds) fail(ErrorCode::invalid_argument, "{}", otherwise);
+}
+
+// A name is also a path in an HDF5 file.
+void validate_name(std::string_view name) {
+  validate_label(name, "array");
+  const std::string path = fmt::format("/{}/", name);
+  for (const std::string_view bad : {"//", "/./", "/../"}) {
+    require(path.find(bad) == std::string::npos,
+            "the parts of a name between slashes cannot be empty, '.' or '..'");
+  }
+  require(!path.starts_with("/.belay/"), "the name '.belay' is reserved");
+}
+
+Flags with_defaults(Flags flags, bool is_stream) {
+  require(all_flags.has(flags), "unknown flags are set");
+  require(count_of(flags, restart_data | scratch) < 2, "it cannot be restart data and scratch");
+  require(count_of(flags, distributions) < 2,
+          "it can be only one of partitioned, replicated and rank_local");
+  require(count_of(flags, kept | zeroed | scratch) < 2,
+          "it can be only one of kept, zeroed and scratch");
+  require(count_of(flags, local_index | global_index) < 2, "an index cannot be local and global");
+  require(!is_stream || (restart_data | replicated | rank_local | kept).has(flags),
+          "a stream can only be replicated or rank_local, and kept");
+  if (!flags.has(scratch)) flags = flags | restart_data;
+  if (count_of(flags, distributions) == 0) flags = flags | (is_stream ? rank_local : partitioned);
+  return flags;
+}
+
+bool has_numbers(const ElementType& type) {
+  bool found = type.scalar() != Scalar::byte;
+  for (const Field& member : type.fields()) found = found || member.scalar != Scalar::byte;
+  return found;
+}
+
+void validate_options(const ArrayOptions& options, const ElementType& type) {
+  if (!options.layout.empty()) validate_label(options.layout, "layout");
+  require(options.granule != 0, "its granule cannot be 0");
+  if (count_of(options.flags, local_index | global_index) != 0) {
+    require(type.scalar() >= Scalar::int8 && type.scalar() <= Scalar::uint64,
+            "an index array must hold integers");
+    if (!options.indexes.empty()) validate_label(options.indexes, "layout");
+  } else {
+    require(options.indexes.empty(), "'indexes' needs the flag local_index or global_index");
+  }
+  if (options.checks.enabled) {
+    require(options.checks.min <= options.checks.max, "the range of its checks is empty");
+    require(!options.flags.has(scratch), "scratch arrays are not checked");
+    require(has_numbers(type), "opaque bytes cannot be checked: declare the struct's fields");
+  }
+  validate_attributes(options.attributes);
+}
+
+std::uint64_t row_elements_of(const ArrayOptions& options, const ElementType& type) {
+  if (options.row_shape.size() >= limits::dimensions) {
+    fail(ErrorCode::limit_exceeded, "{} dimensions are past the limit of {}",
+         options.row_shape.size() + 1, limits::dimensions);
+  }
+  std::uint64_t elements = 1;
+  for (const std::uint64_t extent : options.row_shape) {
+    require(extent != 0, "only its first dimension can be 0");
+    if (extent > limits::array_bytes / type.size() / elements) {
+      fail(ErrorCode::limit_exceeded, "one row is past the limit of {}",
+           format_bytes(limits::array_bytes));
+    }
+    elements *= extent;
+  }
+  return elements;
+}
+
+std::size_t bytes_in(const Attribute& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return text->size();
+  if (const auto* list = std::get_if<std::vector<double>>(&value)) {
+    return list->size() * sizeof(double);
+  }
+  return sizeof(double);
+}
+
+}  // namespace
+
+bool ArraySpec::stores_like(const ArraySpec& other) const {
+  return is_stream == other.is_stream && type == other.type &&
+         options.row_shape == other.options.row_shape &&
+         (options.flags.bits & distributions.bits) ==
+             (other.options.flags.bits & distributions.bits);
+}
+
+std::uint64_t ArraySpec::bytes_of(std::uint64_t rows) const {
+  std::uint64_t bytes = 0;
+  if (__builtin_mul_overflow(rows, row_bytes, &bytes) || bytes > limits::array_bytes) {
+    fail(ErrorCode::limit_exceeded, at_array(name),
+         "{} rows of {} bytes are past the limit of {} for one array on one rank", rows, row_bytes,
+         format_bytes(limits::array_bytes));
+  }
+  return bytes;
+}
+
+std::string ArraySpec::describe() const {
+  std::string text = fmt::format("{} {}", distribution_name(options.flags),
+                                 is_stream ? "stream" : to_string(type));
+  for (const std::uint64_t extent : options.row_shape) text += fmt::format("[{}]", extent);
+  return text;
+}
+
+SpecPtr make_spec(std::string name, ElementType type, ArrayOptions options, bool is_stream) {
+  constexpr std::size_t shown_of_name = 200;
+  const std::uint64_t row_elements = blaming(std::string_view(name).substr(0, shown_of_name), [&] {
+    validate_name(name);
+    options.flags = with_defaults(options.flags, is_stream);
+    validate_options(options, type);
+    return row_elements_of(options, type);
+  });
+  const std::uint64_t row_bytes = row_elements * type.size();
+  return std::make_shared<const ArraySpec>(ArraySpec{
+      std::move(name), std::move(type), std::move(options), is_stream, row_elements, row_bytes});
+}
+
+void validate_label(std::string_view label, std::string_view what) {
+  if (label.empty()) fail(ErrorCode::invalid_argument, "the {} name is empty", what);
+  if (label.size() > limits::name_bytes) {
+    fail(ErrorCode::limit_exceeded, "the {} name has {} bytes, past the limit of {}", what,
+         label.size(), limits::name_bytes);
+  }
+  if (printable(label) != label) {
+    fail(ErrorCode::invalid_argument, "the {} name '{}' is not UTF-8 without control characters",
+         what, printable(label));
+  }
+}
+
+void validate_attributes(const Attributes& attributes) {
+  std::size_t bytes = 0;
+  for (const auto& [name, value] : attributes) {
+    validate_label(name, "attribute");
+    require(!name.starts_with("belay"), "attribute names that begin with 'belay' are reserved");
+    const auto* text = std::get_if<std::string>(&value);
+    if (text != nullptr && (!is_utf8(*text) || text->find('\0') != std::string::npos)) {
+      fail(ErrorCode::invalid_argument, "attribute '{}' is not UTF-8 text", name);
+    }
+    bytes += name.size() + bytes_in(value);
+  }
+  if (bytes > limits::attribute_bytes) {
+    fail(ErrorCode::limit_exceeded, "attributes of {} bytes are past the limit of {}", bytes,
+         limits::attribute_bytes);
+  }
+}
+
+std::string_view distribution_name(Flags flags) {
+  if (flags.has(replicated)) return "replicated";
+  return flags.has(rank_local) ? "rank-local" : "partitioned";
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "belay/array_options.hpp"
+#include "belay/element_type.hpp"
+
+namespace belay::detail {
+
+/// All that describes an array except its size. Immutable, and shared by the registry and
+/// snapshots.
+struct ArraySpec {
+  std::string name;
+  ElementType type;
+  ArrayOptions options;  ///< Valid, with the default flags filled in.
+  bool is_stream = false;
+  std::uint64_t row_elements = 1;
+  std::uint64_t row_bytes = 1;
+
+  [[nodiscard]] bool has(Flags flags) const { return options.flags.has(flags); }
+  /// Whether the bytes of one mean the same in the other.
+  [[nodiscard]] bool stores_like(const ArraySpec& other) const;
+  /// Throws if this many rows are past the limit for one rank.
+  [[nodiscard]] std::uint64_t bytes_of(std::uint64_t rows) const;
+  /// For example "partitioned float64[3]".
+  [[nodiscard]] std::string describe() const;
+};
+
+using SpecPtr = std::shared_ptr<const ArraySpec>;
+
+/// Throws for anything that is invalid or past a limit, so readers can use it on what a file
+/// claims.
+SpecPtr make_spec(std::string name, ElementType type, ArrayOptions options, bool is_stream = false);
+
+/// Requires UTF-8 of bounded length, not empty and without control characters.
+void validate_label(std::string_view label, std::string_view what);
+void validate_attributes(const Attributes& attributes);
+
+/// "replicated", "partitioned" or "rank-local".
+std::string_view distribution_name(Flags flags);
+
+}  // namespace belay::detail

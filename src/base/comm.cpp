@@ -1,0 +1,113 @@
+#include "base/comm.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/message.hpp"
+#include "belay/agree.hpp"
+#include "belay/limits.hpp"
+
+namespace belay {
+namespace detail {
+
+void check_mpi(int result, const char* call) {
+  if (result == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(result, text.data(), &length);
+  fail(ErrorCode::mpi_failed, "{} failed: {}", call, std::string_view(text.data(), length));
+}
+
+Comm::Comm(MPI_Comm handle) : handle_(handle) {
+  int initialized = 0;
+  int finalized = 0;
+  MPI_Initialized(&initialized);
+  MPI_Finalized(&finalized);
+  if (initialized == 0 || finalized != 0) {
+    fail(ErrorCode::invalid_call, "belay needs MPI: call it between MPI_Init and MPI_Finalize");
+  }
+  if (handle == MPI_COMM_NULL) fail(ErrorCode::invalid_argument, "the communicator is null");
+  int is_inter = 0;
+  check_mpi(MPI_Comm_test_inter(handle, &is_inter), "MPI_Comm_test_inter");
+  if (is_inter != 0) fail(ErrorCode::invalid_argument, "belay cannot use an intercommunicator");
+  check_mpi(MPI_Comm_rank(handle, &rank_), "MPI_Comm_rank");
+  check_mpi(MPI_Comm_size(handle, &size_), "MPI_Comm_size");
+  if (size_ > limits::ranks) {
+    fail(ErrorCode::limit_exceeded, "{} ranks are past the limit of {}", size_, limits::ranks);
+  }
+}
+
+Comm Comm::duplicate() const {
+  MPI_Comm copy = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_dup(handle_, &copy), "MPI_Comm_dup");
+  check_mpi(MPI_Comm_set_errhandler(copy, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
+  return Comm(copy);
+}
+
+void Comm::free() {
+  if (handle_ != MPI_COMM_NULL) check_mpi(MPI_Comm_free(&handle_), "MPI_Comm_free");
+}
+
+void Comm::reduce(std::span<std::int64_t> values, MPI_Op operation) const {
+  check_mpi(MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT64_T,
+                          operation, handle_),
+            "MPI_Allreduce");
+}
+
+void Comm::max(std::span<std::int64_t> values) const { reduce(values, MPI_MAX); }
+void Comm::sum(std::span<std::int64_t> values) const { reduce(values, MPI_SUM); }
+
+void Comm::sum_below(std::span<std::int64_t> values) const {
+  check_mpi(MPI_Exscan(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT64_T,
+                       MPI_SUM, handle_),
+            "MPI_Exscan");
+  if (rank_ == 0) std::ranges::fill(values, 0);
+}
+
+bool Comm::any(bool mine) const { return first_rank(mine).has_value(); }
+
+std::optional<int> Comm::first_rank(bool mine) const {
+  std::int64_t from_end = mine ? size_ - rank_ : 0;
+  max({&from_end, 1});
+  if (from_end == 0) return std::nullopt;
+  return size_ - static_cast<int>(from_end);
+}
+
+std::string Comm::broadcast(std::string bytes, int root) const {
+  std::uint64_t length = bytes.size();
+  check_mpi(MPI_Bcast(&length, 1, MPI_UINT64_T, root, handle_), "MPI_Bcast");
+  constexpr std::uint64_t surely_fits = 1U << 20U;
+  if (length <= surely_fits) {
+    bytes.resize(length);
+  } else if (const auto rank = first_rank(attempt([&] { bytes.resize(length); }).has_value())) {
+    fail(ErrorCode::out_of_memory, {.rank = rank}, "no room for a message of {} bytes", length);
+  }
+  constexpr std::uint64_t piece = 1U << 30U;
+  for (std::uint64_t at = 0; at < length; at += piece) {
+    const auto count = static_cast<int>(std::min(piece, length - at));
+    check_mpi(MPI_Bcast(bytes.data() + at, count, MPI_BYTE, root, handle_), "MPI_Bcast");
+  }
+  return bytes;
+}
+
+void Comm::agree_on(const std::optional<Error>& mine) const {
+  if (const auto root = first_rank(mine.has_value())) throw_from(*root, mine);
+}
+
+void Comm::throw_from(int root, const std::optional<Error>& mine) const {
+  MessageWriter writer;
+  if (rank_ == root && mine) {
+    writer.put(mine->code()).put(mine->rank().value_or(root));
+    writer.put_text(mine->array()).put_text(mine->path()).put_text(mine->cause());
+  }
+  MessageReader reader(broadcast(writer.bytes(), root));
+  const auto code = reader.get<ErrorCode>();
+  ErrorSite site{.rank = reader.get<int>(), .array = reader.get_text(), .path = reader.get_text()};
+  throw Error(code, reader.get_text(), std::move(site));
+}
+
+}  // namespace detail
+
+void agree(MPI_Comm comm, const std::function<void()>& work) { detail::Comm(comm).agree(work); }
+
+}  // namespace belay

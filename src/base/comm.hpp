@@ -1,0 +1,63 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "base/fail.hpp"
+
+namespace belay::detail {
+
+/// Throws ErrorCode::mpi_failed unless `result` is MPI_SUCCESS.
+void check_mpi(int result, const char* call);
+
+/// Names a communicator without owning it, since freeing one is collective. All calls that
+/// communicate are collective.
+class Comm {
+ public:
+  /// Throws if MPI is not running, or if `handle` is null or an intercommunicator.
+  explicit Comm(MPI_Comm handle);
+
+  /// A duplicate that returns errors instead of aborting. Call free() on it.
+  [[nodiscard]] Comm duplicate() const;
+  void free();
+
+  [[nodiscard]] MPI_Comm handle() const { return handle_; }
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+
+  // Signed, because some MPIs compare unsigned integers as if they were signed.
+  void max(std::span<std::int64_t> values) const;
+  void sum(std::span<std::int64_t> values) const;
+  /// Each value becomes the sum over the lower ranks.
+  void sum_below(std::span<std::int64_t> values) const;
+  [[nodiscard]] bool any(bool mine) const;
+  /// The lowest rank on which `mine` is true.
+  [[nodiscard]] std::optional<int> first_rank(bool mine) const;
+
+  /// Returns the root's bytes, of any length.
+  [[nodiscard]] std::string broadcast(std::string bytes, int root) const;
+
+  /// Throws the error of the lowest rank that has one, on all ranks. Costs one allreduce.
+  void agree_on(const std::optional<Error>& mine) const;
+  /// Runs local work, and agrees on what it throws.
+  template <class Work>
+  void agree(Work&& work) const {
+    agree_on(attempt(std::forward<Work>(work)));
+  }
+  /// For when all ranks already know which of them failed.
+  [[noreturn]] void throw_from(int root, const std::optional<Error>& mine) const;
+
+ private:
+  void reduce(std::span<std::int64_t> values, MPI_Op operation) const;
+
+  MPI_Comm handle_;
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace belay::detail

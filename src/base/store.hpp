@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/manifest.hpp"
+#include "belay/checkpoint.hpp"
+#include "belay/error.hpp"
+
+// The levels below the ring, as the service sees them. Calls are collective unless they say
+// otherwise, and return or throw alike on all ranks.
+
+namespace belay::detail {
+
+struct RowRange {
+  std::uint64_t first = 0;  ///< Counted through all ranks' rows; 0 for replicated data.
+  std::uint64_t count = 0;
+
+  bool operator==(const RowRange&) const = default;
+};
+
+struct ReadRequest {
+  std::size_t array = 0;  ///< Its place in Contents::arrays.
+  RowRange rows;
+  std::byte* destination = nullptr;
+};
+
+/// A stored snapshot, open for reading. Its destructor is local.
+class SnapshotReader {
+ public:
+  virtual ~SnapshotReader() = default;
+
+  /// Local. The same on all ranks, and valid for make_spec.
+  [[nodiscard]] virtual const Contents& contents() const = 0;
+  /// For each array, the rows that the writer with this rank's number held. Only for as many ranks
+  /// as wrote it.
+  [[nodiscard]] virtual std::vector<RowRange> written_rows() = 0;
+  /// Reads and verifies, into this machine's byte order. All ranks list the same arrays in the same
+  /// order. After an error the destinations hold nothing of use.
+  virtual void read(std::span<const ReadRequest> requests) = 0;
+};
+
+/// A snapshot that a level holds, whose data has not been verified yet.
+struct Candidate {
+  std::filesystem::path path;
+  SnapshotInfo info;             ///< As far as it is known, if there is a problem.
+  std::optional<Error> problem;  ///< Why it cannot be opened.
+  int crashed_restores = 0;      ///< Launches that died between begin_restore and end_restore.
+};
+
+/// Its destructor is local: it stops background work and commits nothing.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  /// Local.
+  [[nodiscard]] virtual Level level() const = 0;
+
+  /// Starts to save. Only if !busy(). Lets go of the snapshot as soon as it can, and always on the
+  /// caller's thread.
+  virtual void save(std::shared_ptr<const SnapshotView> snapshot) = 0;
+  /// Local, and the same on all ranks: a save has begun and is neither committed nor failed.
+  [[nodiscard]] virtual bool busy() const = 0;
+  /// Local and quick: advance() would not have to wait for this rank.
+  [[nodiscard]] virtual bool ready() const = 0;
+  /// Waits for the background phase of the save, then starts the next or commits. If the save has
+  /// failed, it cleans up, is no longer busy, and throws.
+  virtual void advance() = 0;
+
+  /// What can be resumed, newest first. Only if !busy().
+  [[nodiscard]] virtual std::vector<Candidate> candidates() = 0;
+  [[nodiscard]] virtual std::unique_ptr<SnapshotReader> open(const Candidate& candidate) = 0;
+  /// Leave and remove a mark by which the next launch sees that this one died while restoring.
+  virtual void begin_restore(const Candidate& candidate) = 0;
+  virtual void end_restore(const Candidate& candidate) = 0;
+
+  /// The run goes on from `head`. Durably abandons all that is neither `head` nor its ancestor:
+  /// other runs, higher ids, later steps. With id 0 that is everything. Returns the newest that
+  /// stays. Only if !busy(), and before the first save.
+  virtual std::optional<SnapshotInfo> continue_from(const SnapshotInfo& head) = 0;
+
+  /// Only if !busy(). `run_completed` says that nobody will want to resume.
+  virtual void close(bool run_completed) = 0;
+};
+
+}  // namespace belay::detail

@@ -1,0 +1,11 @@
+belay_add_layer(encode
+  SOURCES
+    block_kernel_avx2.cpp
+    block_kernel_baseline.cpp
+    block_pass.cpp
+  USES base
+  LINKS PkgConfig::XXHASH)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(block_kernel_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()

@@ -1,0 +1,7 @@
+#include "encode/block_kernel_body.hpp"
+
+namespace belay::detail {
+
+BlockResult run_block_avx2(const BlockTask& task) { return run_block(task); }
+
+}  // namespace belay::detail

@@ -1,0 +1,168 @@
+#pragma once
+
+// The kernel's one source. Each block_kernel_*.cpp compiles it for its own instruction set, so
+// everything here has internal linkage.
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
+
+#define XXH_INLINE_ALL
+#define XXH_PREFETCH_DIST 1024
+#include <xxhash.h>
+
+#include <cstring>
+#include <type_traits>
+
+#include "encode/block_kernel.hpp"
+
+namespace belay::detail {
+
+#if defined(__AVX2__)
+static constexpr std::size_t vector_bytes = 32;
+#else
+static constexpr std::size_t vector_bytes = 16;
+#endif
+static constexpr std::size_t line_bytes = 64;
+static constexpr std::size_t piece_bytes = 1024;
+static constexpr std::size_t most_pieces = 64;
+
+using Bits [[gnu::vector_size(vector_bytes)]] = long long;
+
+static inline void stream_store(std::byte* destination, Bits bits) {
+#if defined(__AVX2__)
+  _mm256_stream_si256(reinterpret_cast<__m256i*>(destination), bits);
+#elif defined(__SSE2__)
+  _mm_stream_si128(reinterpret_cast<__m128i*>(destination), bits);
+#else
+  std::memcpy(destination, &bits, sizeof bits);
+#endif
+}
+
+static inline std::uint64_t little_endian(std::uint64_t value) {
+  return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? __builtin_bswap64(value) : value;
+}
+
+[[gnu::noinline]] static std::uint64_t hash_any_length(const void* bytes, std::size_t count) {
+  return XXH3_64bits(bytes, count);
+}
+
+template <class T>
+static inline Bits line_in_range(const std::byte* line, T min, T max) {
+  using Vector [[gnu::vector_size(vector_bytes)]] = T;
+  Bits good = ~Bits{};
+  for (std::size_t at = 0; at < line_bytes; at += vector_bytes) {
+    Vector values;
+    std::memcpy(&values, line + at, sizeof values);
+    good &= reinterpret_cast<Bits>(values >= min) & reinterpret_cast<Bits>(values <= max);
+  }
+  return good;
+}
+
+template <class T>
+static bool tail_in_range(const std::byte* tail, std::size_t bytes, T min, T max) {
+  bool good = true;
+  for (std::size_t at = 0; at + sizeof(T) <= bytes; at += sizeof(T)) {
+    T value;
+    std::memcpy(&value, tail + at, sizeof value);
+    good = good && value >= min && value <= max;
+  }
+  return good;
+}
+
+enum class Copy { none, cached, streaming };
+
+template <Copy copy>
+static inline void copy_line(const std::byte* source, std::byte* destination) {
+  for (std::size_t at = 0; at < line_bytes; at += vector_bytes) {
+    Bits bits;
+    std::memcpy(&bits, source + at, sizeof bits);
+    if constexpr (copy == Copy::streaming) {
+      stream_store(destination + at, bits);
+    } else {
+      std::memcpy(destination + at, &bits, sizeof bits);
+    }
+  }
+}
+
+// The order in which pieces are visited: the two halves of the block in turn. One core draws
+// about a fifth more from memory on two streams than on one.
+static inline std::size_t piece_at(std::size_t turn, std::size_t pieces) {
+  const std::size_t half = pieces / 2;
+  return turn < 2 * half ? (turn / 2) + (turn % 2 * half) : turn;
+}
+
+// T is void when nothing is checked. Flattened, so that XXH3 is compiled for a constant length.
+template <class T, Copy copy>
+[[gnu::flatten]] static BlockResult run_block_as(const BlockTask& task) {
+  constexpr bool check = !std::is_void_v<T>;
+  using Number = std::conditional_t<check, T, double>;
+  const auto min = static_cast<Number>(task.min);
+  const auto max = static_cast<Number>(task.max);
+  const std::byte* const source = task.source;
+  std::byte* const destination = task.destination;
+  const std::size_t bytes = task.bytes;
+  const std::size_t pieces = bytes / piece_bytes;
+  const bool hash = task.hash;
+  // Streaming stores must fill whole cache lines, so the copy runs this far ahead of the hash.
+  const std::size_t skew =
+      copy == Copy::streaming ? -reinterpret_cast<std::uintptr_t>(destination) % line_bytes : 0;
+
+  std::uint64_t hashes[most_pieces];  // NOLINT(modernize-avoid-c-arrays): see block_kernel.hpp
+  Bits good = ~Bits{};
+  for (std::size_t turn = 0; turn < pieces; ++turn) {
+    const std::size_t piece = piece_at(turn, pieces);
+    const std::size_t start = piece * piece_bytes;
+    // The last two turns fetch the heads of the next block's halves.
+    const std::size_t ahead = turn + 2 < pieces ? piece_at(turn + 2, pieces)
+                                                : pieces + piece_at(turn + 2 - pieces, pieces);
+    const bool fits = start + skew + piece_bytes <= bytes;
+    if (hash) hashes[piece] = little_endian(XXH3_64bits(source + start, piece_bytes));
+#pragma GCC unroll 4
+    for (std::size_t line = 0; line < piece_bytes; line += line_bytes) {
+      __builtin_prefetch(source + (ahead * piece_bytes) + line);
+      if constexpr (check) good &= line_in_range(source + start + line, min, max);
+      if constexpr (copy != Copy::none) {
+        const std::size_t at = start + skew + line;
+        if (fits) copy_line<copy>(source + at, destination + at);
+      }
+    }
+  }
+  if constexpr (copy != Copy::none) {
+    const std::size_t copied = bytes - ((bytes - skew) % piece_bytes);
+    if (skew != 0) std::memcpy(destination, source, skew);
+    if (copied != bytes) std::memcpy(destination + copied, source + copied, bytes - copied);
+  }
+
+  const std::size_t tail = pieces * piece_bytes;
+  bool in_range = !check || tail_in_range(source + tail, bytes - tail, min, max);
+  for (std::size_t lane = 0; lane < vector_bytes / sizeof(long long); ++lane) {
+    in_range = in_range && good[lane] == -1;
+  }
+  if (!hash) return {0, in_range};
+  std::size_t count = pieces;
+  if (tail < bytes) hashes[count++] = little_endian(hash_any_length(source + tail, bytes - tail));
+  return {hash_any_length(hashes, count * sizeof(std::uint64_t)), in_range};
+}
+
+template <class T>
+static BlockResult run_block_of(const BlockTask& task) {
+  if (task.destination == nullptr) return run_block_as<T, Copy::none>(task);
+  if (task.streaming && task.bytes >= piece_bytes) return run_block_as<T, Copy::streaming>(task);
+  return run_block_as<T, Copy::cached>(task);
+}
+
+static inline BlockResult run_block(const BlockTask& task) {
+  switch (task.lane) {
+    case Lane::float32:
+      return run_block_of<float>(task);
+    case Lane::float64:
+      return run_block_of<double>(task);
+    case Lane::int32:
+      return run_block_of<std::int32_t>(task);
+    default:
+      return run_block_of<void>(task);
+  }
+}
+
+}  // namespace belay::detail

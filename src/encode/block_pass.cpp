@@ -1,0 +1,45 @@
+#include "encode/block_pass.hpp"
+
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+#include <xxhash.h>
+
+namespace belay::detail {
+namespace {
+
+bool has_avx2() {
+#if defined(__x86_64__)
+  return __builtin_cpu_supports("avx2") != 0;
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+
+std::vector<NamedKernel> available_kernels() {
+  std::vector<NamedKernel> kernels;
+  if (has_avx2()) kernels.push_back({"avx2", run_block_avx2});
+  kernels.push_back({"baseline", run_block_baseline});
+  return kernels;
+}
+
+BlockKernel fastest_kernel() { return has_avx2() ? run_block_avx2 : run_block_baseline; }
+
+std::uint64_t block_checksum(std::span<const std::byte> block) {
+  return fastest_kernel()({block.data(), nullptr, block.size(), true, false, Lane::none, 0, 0})
+      .checksum;
+}
+
+std::uint64_t xxh3(std::span<const std::byte> bytes, std::uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+void finish_streaming() {
+#if defined(__SSE2__)
+  _mm_sfence();
+#endif
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
+# Tests are quicker to build this way, and spend their time in the library anyway.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O0;-Wno-conversion>")
+
+include(support/Support.cmake)
+
+add_subdirectory(base)
+add_subdirectory(encode)
+add_subdirectory(mallocplus)
+add_subdirectory(memory)
+add_subdirectory(disk)
+add_subdirectory(service)
+add_subdirectory(apps)

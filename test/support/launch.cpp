@@ -1,0 +1,44 @@
+#include "support/launch.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/support.hpp"
+
+namespace belay::test {
+
+Outcome launch(const std::vector<std::string>& command, const Launch& how) {
+  std::vector<std::string> words{"timeout", "-k", "5", std::to_string(how.timeout_seconds), "env"};
+  if (!how.directory.empty()) words.push_back("--chdir=" + how.directory.string());
+  words.insert(words.end(), how.environment.begin(), how.environment.end());
+  if (how.ranks > 0) {
+    words.insert(words.end(), {BELAY_MPIEXEC, "-n", std::to_string(how.ranks)});
+    if (how.ranks > 1) words.insert(words.end(), {"env", "LD_PRELOAD=" BELAY_PRELOAD});
+  }
+  words.insert(words.end(), command.begin(), command.end());
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+
+  const TempDir output;
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_addopen(&files, 0, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&files, 1, (output / "out").c_str(), O_WRONLY | O_CREAT, 0600);
+  posix_spawn_file_actions_addopen(&files, 2, (output / "err").c_str(), O_WRONLY | O_CREAT, 0600);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, arguments[0], &files, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&files);
+  int status = 0;
+  if (error != 0 || waitpid(child, &status, 0) != child) {
+    ADD_FAILURE() << "cannot run " << command.front();
+    return {-1, "", ""};
+  }
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+          read_file(output / "out"), read_file(output / "err")};
+}
+
+}  // namespace belay::test

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace belay::test {
+
+struct Outcome {
+  int exit_code = 0;  ///< 128 plus the signal, if one ended it. 124 after the time-out.
+  std::string out;
+  std::string err;
+};
+
+struct Launch {
+  int ranks = 0;  ///< 0 runs the program without mpiexec.
+  std::filesystem::path directory{};
+  std::vector<std::string> environment{};  ///< NAME=value
+  int timeout_seconds = 120;
+};
+
+/// Runs a program to its end, with no shell in between.
+Outcome launch(const std::vector<std::string>& command, const Launch& how = {});
+
+}  // namespace belay::test
