@@ -1,0 +1,85 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/store.hpp"
+#include "belay/options.hpp"
+#include "disk/file_system.hpp"
+
+namespace belay::detail {
+
+class Index;
+
+/// How a checkpoint is stored.
+struct Storage {
+  FileFormat format = FileFormat::mpiio;
+  Compression compression = Compression::none;  ///< As asked for. HDF5 uses deflate for both.
+  std::endian byte_order = std::endian::native;
+  int subfiles = 0;
+  std::string subfile_folder{};  ///< Its name, if there are subfiles.
+  std::uint64_t bytes = 0;       ///< With its subfiles.
+  std::uint64_t number = 0;      ///< Its place among the checkpoints of its run, from 1; or 0.
+  bool permanent = false;        ///< Retention never removes it.
+};
+
+struct Damage {
+  std::string array{};          ///< Empty if no one array is hit.
+  std::optional<int> writer{};  ///< The rank that wrote the damaged part.
+  /// Of the damaged block, in the bytes of the whole array.
+  std::optional<std::uint64_t> offset{};
+  std::string cause{};  ///< Names the writer and the offset too.
+};
+
+/// A checkpoint of either format, read without MPI and by one thread at a time. All that it returns
+/// is verified and in this machine's byte order. Its memory does not grow with the data.
+class CheckpointFile {
+ public:
+  /// Reads the header and the catalog. Throws unknown_format, too_new, damaged or io_failed.
+  CheckpointFile(const std::filesystem::path& path, FileSystem& files, int read_retries = 3);
+  /// Reads nothing yet: `head` comes from another process that has the same file open.
+  CheckpointFile(const std::filesystem::path& path, FileSystem& files, int read_retries,
+                 const std::string& head);
+  CheckpointFile(CheckpointFile&&) noexcept;
+  CheckpointFile& operator=(CheckpointFile&&) noexcept;
+  ~CheckpointFile();
+
+  [[nodiscard]] std::string head() const;
+  [[nodiscard]] const std::filesystem::path& path() const;
+  [[nodiscard]] const Contents& contents() const;
+  [[nodiscard]] const SpecPtr& spec(std::size_t array) const;
+  [[nodiscard]] const Storage& storage() const;
+
+  /// The rows that one writer held. All rows, for replicated data.
+  [[nodiscard]] RowRange written_rows(std::size_t array, int writer);
+  /// What the array's data takes in the file.
+  [[nodiscard]] std::uint64_t stored_bytes(std::size_t array);
+
+  void read(std::size_t array, RowRange rows, std::byte* destination);
+  /// Any range of the bytes of the whole array.
+  void read_bytes(std::size_t array, std::uint64_t offset, std::span<std::byte> destination);
+  /// Computed from the data, as StoredArray::md5 defines it.
+  [[nodiscard]] std::string compute_md5(std::size_t array);
+
+  /// Throws if a subfile is missing or has the wrong size. Reads no data.
+  void check_subfiles();
+
+  /// Told the bytes of array data done so far, and their total.
+  using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
+  /// Checks every byte of a .belay file, and all that belay reads of an HDF5 file. Returns the
+  /// damaged places, up to `most` of them.
+  [[nodiscard]] std::vector<Damage> verify(const Progress& progress = {}, std::size_t most = 100);
+
+ private:
+  std::unique_ptr<Index> index_;
+};
+
+}  // namespace belay::detail
