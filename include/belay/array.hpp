@@ -32,10 +32,10 @@ class BELAY_API AnyArray {
 
   /// False for a default-made handle and while the array is removed. Other calls then throw.
   [[nodiscard]] bool exists() const;
-  [[nodiscard]] const std::string& name() const;
-  [[nodiscard]] const ElementType& type() const;
-  /// With the default flags filled in. Good until the next change of attributes or restore.
-  [[nodiscard]] const ArrayOptions& options() const;
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] ElementType type() const;
+  /// With the default flags filled in.
+  [[nodiscard]] ArrayOptions options() const;
   /// Whether the registry owns the storage, as opposed to the application.
   [[nodiscard]] bool owned() const;
 
@@ -49,8 +49,8 @@ class BELAY_API AnyArray {
   /// Keeps the leading rows and zeroes new ones. The values of ghost rows are lost.
   void resize(std::uint64_t rows) const;
   void reserve(std::uint64_t rows) const;
-  /// Ghost rows have no defined values until you write them. For a bound array they are the last
-  /// rows of its storage, which is resized if it can be.
+  /// An owned array gets them after its rows, with no defined values. For a bound array, this says
+  /// how many of the last rows of its storage are ghosts.
   void set_ghost_rows(std::uint64_t rows) const;
   void set_attribute(const std::string& name, Attribute value) const;
 

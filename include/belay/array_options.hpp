@@ -58,6 +58,7 @@ struct Checks {
 
 inline constexpr Checks finite{.enabled = true};
 inline constexpr Checks non_negative{.enabled = true, .min = 0};
+/// At least the smallest normal number, so that it means the same when denormals are flushed.
 inline constexpr Checks positive{.enabled = true, .min = std::numeric_limits<double>::min()};
 constexpr Checks within(double min, double max) { return {true, min, max}; }
 

@@ -121,6 +121,18 @@ std::string ArraySpec::describe() const {
   return text;
 }
 
+std::string ArraySpec::signature() const {
+  std::string text = fmt::format("'{}' as {}", name, describe());
+  if (!type.fields().empty()) text += fmt::format(" of {} bytes", type.size());
+  if (!options.layout.empty()) text += fmt::format(" in layout '{}'", options.layout);
+  if (options.granule != 1) text += fmt::format(", granule {}", options.granule);
+  if (has(kept)) text += ", kept";
+  if (has(zeroed)) text += ", zeroed";
+  if (has(local_index)) text += ", a local index";
+  if (has(global_index)) text += ", a global index";
+  return text;
+}
+
 SpecPtr make_spec(std::string name, ElementType type, ArrayOptions options, bool is_stream) {
   constexpr std::size_t shown_of_name = 200;
   const std::uint64_t row_elements = blaming(std::string_view(name).substr(0, shown_of_name), [&] {
@@ -130,8 +142,9 @@ SpecPtr make_spec(std::string name, ElementType type, ArrayOptions options, bool
     return row_elements_of(options, type);
   });
   const std::uint64_t row_bytes = row_elements * type.size();
-  return std::make_shared<const ArraySpec>(ArraySpec{
-      std::move(name), std::move(type), std::move(options), is_stream, row_elements, row_bytes});
+  ArraySpec spec{std::move(name), std::move(type), std::move(options), is_stream, row_elements, row_bytes};
+  spec.fingerprint = std::hash<std::string>{}(spec.signature());
+  return std::make_shared<const ArraySpec>(std::move(spec));
 }
 
 void validate_label(std::string_view label, std::string_view what) {

@@ -19,6 +19,7 @@ struct ArraySpec {
   bool is_stream = false;
   std::uint64_t row_elements = 1;
   std::uint64_t row_bytes = 1;
+  std::uint64_t fingerprint = 0;  ///< A hash of signature(), good within one job.
 
   [[nodiscard]] bool has(Flags flags) const { return options.flags.has(flags); }
   /// Whether the bytes of one mean the same in the other.
@@ -27,6 +28,8 @@ struct ArraySpec {
   [[nodiscard]] std::uint64_t bytes_of(std::uint64_t rows) const;
   /// For example "partitioned float64[3]".
   [[nodiscard]] std::string describe() const;
+  /// All that ranks must agree on, as text.
+  [[nodiscard]] std::string signature() const;
 };
 
 using SpecPtr = std::shared_ptr<const ArraySpec>;

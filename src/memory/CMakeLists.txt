@@ -1,0 +1,12 @@
+belay_add_layer(memory
+  SOURCES
+    capture.cpp
+    pass.cpp
+    restore.cpp
+    ring.cpp
+    snapshot.cpp
+    state_change.cpp
+    stream_storage.cpp
+    streams.cpp
+    thread_team.cpp
+  USES base encode mallocplus)

@@ -1,0 +1,74 @@
+#include "belay/array.hpp"
+
+#include "base/fail.hpp"
+#include "mallocplus/entry_table.hpp"
+
+namespace belay {
+namespace {
+
+detail::Entry& entry_of(const AnyArray& array) { return *detail::Access::entry(array); }
+
+std::span<std::byte> with_ghosts(detail::Entry& entry) {
+  return entry.bytes(0, entry.rows() + entry.ghost_rows);
+}
+
+}  // namespace
+
+bool AnyArray::exists() const { return entry_ && entry_->table != nullptr; }
+std::string AnyArray::name() const { return entry_of(*this).spec->name; }
+ElementType AnyArray::type() const { return entry_of(*this).spec->type; }
+ArrayOptions AnyArray::options() const { return entry_of(*this).spec->options; }
+bool AnyArray::owned() const { return entry_of(*this).is_owned(); }
+
+std::uint64_t AnyArray::rows() const { return entry_of(*this).rows(); }
+std::uint64_t AnyArray::size() const {
+  detail::Entry& entry = entry_of(*this);
+  return entry.rows() * entry.spec->row_elements;
+}
+std::uint64_t AnyArray::ghost_rows() const { return entry_of(*this).ghost_rows; }
+std::uint64_t AnyArray::capacity() const { return entry_of(*this).capacity_rows(); }
+
+void AnyArray::resize(std::uint64_t rows) const { entry_of(*this).resize(rows); }
+void AnyArray::reserve(std::uint64_t rows) const { entry_of(*this).reserve(rows); }
+void AnyArray::set_ghost_rows(std::uint64_t rows) const { entry_of(*this).set_ghost_rows(rows); }
+
+void AnyArray::set_attribute(const std::string& name, Attribute value) const {
+  detail::SpecPtr& spec = entry_of(*this).spec;
+  ArrayOptions changed = spec->options;
+  changed.attributes.insert_or_assign(name, std::move(value));
+  spec = detail::make_spec(spec->name, spec->type, std::move(changed));
+}
+
+std::span<const std::byte> AnyArray::read_bytes() const { return entry_of(*this).saved_bytes(); }
+
+std::span<const std::byte> AnyArray::read_bytes_with_ghosts() const {
+  return with_ghosts(entry_of(*this));
+}
+
+std::span<std::byte> AnyArray::write_bytes() const {
+  entry_of(*this).make_writable();
+  return entry_->saved_bytes();
+}
+
+std::span<std::byte> AnyArray::write_bytes_with_ghosts() const {
+  entry_of(*this).make_writable();
+  return with_ghosts(*entry_);
+}
+
+std::span<std::byte> AnyArray::overwrite_bytes(std::uint64_t rows) const {
+  entry_of(*this).overwrite(rows);
+  return entry_->saved_bytes();
+}
+
+std::span<std::byte> AnyArray::ghost_bytes() const {
+  detail::Entry& entry = entry_of(*this);
+  return entry.bytes(entry.rows(), entry.ghost_rows);
+}
+
+void AnyArray::require_type(const ElementType& wanted) const {
+  if (type() == wanted) return;
+  detail::fail(ErrorCode::type_mismatch, detail::at_array(name()), "it holds {}, not {}",
+               to_string(type()), to_string(wanted));
+}
+
+}  // namespace belay

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "belay/allocator.hpp"
+#include "belay/memory_report.hpp"
+#include "mallocplus/buffer.hpp"
+
+namespace belay::detail {
+
+/// Reuses buffers, because faulting in fresh pages costs several times more than filling them.
+///
+/// Sizes are rounded up to eight classes per doubling, so a growing mesh reallocates rarely. The
+/// pool never holds more than twice the most that was in use at once. Any thread may call it.
+class BufferPool : public std::enable_shared_from_this<BufferPool> {
+ public:
+  BufferPool(std::shared_ptr<Allocator> allocator, bool write_protects);
+  BufferPool(const BufferPool&) = delete;
+  BufferPool& operator=(const BufferPool&) = delete;
+  ~BufferPool();
+
+  /// At least `bytes` with undefined contents, aligned to 64. Null for 0.
+  [[nodiscard]] Buffer acquire(std::uint64_t bytes);
+  void trim();
+
+  [[nodiscard]] PoolUsage usage() const;
+  [[nodiscard]] bool write_protects() const { return write_protects_; }
+
+ private:
+  friend class Buffer;
+  static constexpr std::size_t class_count = std::size_t{8} * 48;
+
+  void take_back(Allocation* allocation) noexcept;
+  Allocation* reuse(std::size_t size_class);
+  Allocation* create(std::size_t size_class);
+  void make_room(std::size_t size_class);
+  void free_one(std::size_t size_class);
+  void free_all();
+  [[nodiscard]] std::size_t alignment_for(std::size_t capacity) const;
+
+  std::shared_ptr<Allocator> allocator_;
+  bool write_protects_;
+  mutable std::mutex mutex_;
+  std::array<Allocation*, class_count> idle_{};  // A stack per class: the warmest is on top.
+  PoolUsage usage_;
+  std::uint64_t returns_ = 0;
+};
+
+}  // namespace belay::detail

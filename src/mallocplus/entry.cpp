@@ -1,0 +1,180 @@
+#include "mallocplus/entry.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/fail.hpp"
+#include "mallocplus/entry_table.hpp"
+
+namespace belay::detail {
+namespace {
+
+// To four leading bits: reserving just enough each time would make steady growth quadratic.
+std::uint64_t rounded_up(std::uint64_t count) {
+  const std::uint64_t unit = std::max<std::uint64_t>(std::bit_floor(count) / 8, 1);
+  return (count + unit - 1) / unit * unit;
+}
+
+}  // namespace
+
+std::uint64_t Entry::rows() {
+  if (!binding) return owned.rows;
+  const std::uint64_t elements = blaming(spec->name, [&] { return binding->size(); });
+  const std::uint64_t all_rows = elements / spec->row_elements;
+  if (elements % spec->row_elements != 0) {
+    fail(ErrorCode::size_mismatch, at_array(spec->name),
+         "its {} elements are not whole rows of {}", elements, spec->row_elements);
+  }
+  if (all_rows < ghost_rows) {
+    fail(ErrorCode::size_mismatch, at_array(spec->name),
+         "it has {} rows, fewer than its {} ghost rows", all_rows, ghost_rows);
+  }
+  note_rows(all_rows);
+  return all_rows - ghost_rows;
+}
+
+std::uint64_t Entry::capacity_rows() {
+  return binding ? rows() + ghost_rows : owned.buffer.capacity() / spec->row_bytes;
+}
+
+std::byte* Entry::data() const {
+  if (!binding) return owned.buffer.data();
+  return static_cast<std::byte*>(blaming(spec->name, [&] { return binding->data(); }));
+}
+
+std::span<std::byte> Entry::bytes(std::uint64_t first_row, std::uint64_t count) const {
+  std::byte* const start = data();
+  if (start == nullptr && count != 0) {
+    fail(ErrorCode::invalid_argument, at_array(spec->name), "it has rows but a null address");
+  }
+  return {start + (first_row * spec->row_bytes), count * spec->row_bytes};
+}
+
+std::uint64_t Entry::bytes_with_ghosts(std::uint64_t rows, std::uint64_t ghosts) const {
+  return spec->bytes_of(rows) + spec->bytes_of(ghosts);
+}
+
+void Entry::make_writable() {
+  if (owned.buffer.is_shared()) move_to(bytes_with_ghosts(owned.rows, ghost_rows));
+  owned.buffer.unseal();
+}
+
+void Entry::prepare_resize(std::uint64_t new_rows) {
+  if (binding) {
+    prepare_binding(new_rows, ghost_rows);
+    return;
+  }
+  if (new_rows == owned.rows) return;
+  const std::uint64_t needed = bytes_with_ghosts(new_rows, ghost_rows);
+  if (needed > owned.buffer.capacity()) move_to(grown_to(needed));
+  // Even to shrink: the ghost rows would move into what a snapshot has saved.
+  if (owned.buffer.is_shared()) {
+    move_to(std::max(needed, bytes_with_ghosts(owned.rows, ghost_rows)));
+  }
+  owned.buffer.unseal();
+}
+
+void Entry::resize(std::uint64_t new_rows) {
+  prepare_resize(new_rows);
+  const std::uint64_t old_rows = rows();
+  if (binding) {
+    resize_binding(new_rows, ghost_rows);
+  } else {
+    owned.rows = new_rows;
+    note_size();
+  }
+  if (new_rows > old_rows) std::ranges::fill(bytes(old_rows, new_rows - old_rows), std::byte{});
+}
+
+void Entry::overwrite(std::uint64_t new_rows) {
+  if (binding) {
+    prepare_binding(new_rows, ghost_rows);
+    resize_binding(new_rows, ghost_rows);
+    return;
+  }
+  const std::uint64_t needed = bytes_with_ghosts(new_rows, ghost_rows);
+  if (owned.buffer.is_shared() || needed > owned.buffer.capacity()) owned.buffer = acquire(needed);
+  owned.buffer.unseal();
+  owned.rows = new_rows;
+  note_size();
+}
+
+void Entry::reserve(std::uint64_t new_rows) {
+  const std::uint64_t needed = bytes_with_ghosts(new_rows, ghost_rows);
+  if (binding) {
+    blaming(spec->name, [&] { binding->reserve(needed / spec->type.size()); });
+    return;
+  }
+  if (needed > owned.buffer.capacity()) move_to(needed);
+  reserved_bytes_ = needed;
+}
+
+void Entry::set_ghost_rows(std::uint64_t ghosts) {
+  if (binding) {
+    const std::uint64_t elements = blaming(spec->name, [&] { return binding->size(); });
+    if (ghosts > elements / spec->row_elements) {
+      fail(ErrorCode::size_mismatch, at_array(spec->name), "its {} rows cannot include {} ghosts",
+           elements / spec->row_elements, ghosts);
+    }
+    ghost_rows = ghosts;
+    return;
+  }
+  const std::uint64_t needed = bytes_with_ghosts(owned.rows, ghosts);
+  if (needed > owned.buffer.capacity()) move_to(grown_to(needed));
+  if (owned.buffer.is_protected()) owned.buffer.protect(spec->bytes_of(owned.rows), true);
+  ghost_rows = ghosts;
+  note_size();
+}
+
+void Entry::prepare_binding(std::uint64_t new_rows, std::uint64_t ghosts) {
+  const std::uint64_t elements = bytes_with_ghosts(new_rows, ghosts) / spec->type.size();
+  blaming(spec->name, [&] {
+    const std::uint64_t present = binding->size();
+    if (elements != present && !binding->resizable()) {
+      fail(ErrorCode::size_mismatch, "it is bound to {} elements and cannot be resized to {}",
+           present, elements);
+    }
+    if (elements > present) binding->reserve(rounded_up(elements));
+  });
+}
+
+void Entry::resize_binding(std::uint64_t new_rows, std::uint64_t ghosts) {
+  const std::uint64_t elements = (new_rows + ghosts) * spec->row_elements;
+  blaming(spec->name, [&] {
+    if (binding->size() != elements) binding->resize(elements);
+    if (binding->size() != elements) {
+      fail(ErrorCode::size_mismatch, "it has {} elements after being resized to {}",
+           binding->size(), elements);
+    }
+  });
+  ghost_rows = ghosts;
+}
+
+void Entry::clear() {
+  owned = {};
+  binding.reset();
+  stream.reset();
+  ghost_rows = 0;
+  unclaimed = false;
+  reserved_bytes_ = 0;
+}
+
+Buffer Entry::acquire(std::uint64_t bytes) const {
+  const std::uint64_t capacity = std::max(bytes, reserved_bytes_);
+  return blaming(spec->name, [&] { return table->pool().acquire(capacity); });
+}
+
+// Growing by at least a quarter keeps the copying linear in the final size.
+std::uint64_t Entry::grown_to(std::uint64_t bytes) const {
+  return std::max<std::uint64_t>(bytes, owned.buffer.capacity() + (owned.buffer.capacity() / 4));
+}
+
+void Entry::move_to(std::uint64_t capacity_bytes) {
+  Buffer fresh = acquire(capacity_bytes);
+  std::ranges::copy(bytes(0, owned.rows + ghost_rows), fresh.data());
+  owned.buffer = std::move(fresh);
+}
+
+void Entry::note_rows(std::uint64_t rows) { peak_bytes = std::max(peak_bytes, spec->bytes_of(rows)); }
+
+}  // namespace belay::detail

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <span>
+
+#include "base/array_spec.hpp"
+#include "belay/container_traits.hpp"
+#include "mallocplus/buffer.hpp"
+
+namespace belay::detail {
+
+class EntryTable;
+
+/// One pair is set.
+struct StreamCallbacks {
+  std::function<void(std::ostream&)> save;
+  std::function<void(std::istream&)> load;
+  std::function<void(std::FILE*)> save_file;
+  std::function<void(std::FILE*)> load_file;
+};
+
+/// Rows that the registry owns.
+struct OwnedRows {
+  Buffer buffer;
+  std::uint64_t rows = 0;
+};
+
+/// What stands behind a name and its handles: owned rows, a binding, or a stream's callbacks.
+class Entry {
+ public:
+  SpecPtr spec;
+  EntryTable* table = nullptr;  ///< Null while removed.
+  /// Put here by a restore, and waiting for the application to register it.
+  bool unclaimed = false;
+
+  OwnedRows owned;
+  std::unique_ptr<Binding> binding;
+  std::unique_ptr<StreamCallbacks> stream;
+  std::uint64_t ghost_rows = 0;
+  /// For a stream, what it wrote last time.
+  std::uint64_t peak_bytes = 0;
+
+  [[nodiscard]] bool is_owned() const { return !binding && !stream; }
+  /// Asks a binding anew.
+  [[nodiscard]] std::uint64_t rows();
+  [[nodiscard]] std::uint64_t capacity_rows();
+  [[nodiscard]] std::byte* data() const;
+  [[nodiscard]] std::span<std::byte> saved_bytes() { return bytes(0, rows()); }
+  [[nodiscard]] std::span<std::byte> bytes(std::uint64_t first_row, std::uint64_t count) const;
+  /// Throws if these are past the limit.
+  [[nodiscard]] std::uint64_t bytes_with_ghosts(std::uint64_t rows, std::uint64_t ghosts) const;
+
+  /// Moves to a copy if a snapshot holds the buffer.
+  void make_writable();
+  /// Does all of resize() that can fail, and changes nothing that can be seen.
+  void prepare_resize(std::uint64_t rows);
+  void resize(std::uint64_t rows);
+  void overwrite(std::uint64_t rows);
+  void reserve(std::uint64_t rows);
+  void set_ghost_rows(std::uint64_t ghosts);
+
+  /// Checks that bound storage can take this many rows, and asks it to make room.
+  void prepare_binding(std::uint64_t rows, std::uint64_t ghosts);
+  void resize_binding(std::uint64_t rows, std::uint64_t ghosts);
+
+  void note_size() { note_rows(owned.rows + ghost_rows); }
+  /// Lets go of the storage, whoever owns it.
+  void clear();
+
+ private:
+  [[nodiscard]] Buffer acquire(std::uint64_t bytes) const;
+  [[nodiscard]] std::uint64_t grown_to(std::uint64_t bytes) const;
+  void move_to(std::uint64_t capacity_bytes);
+  void note_rows(std::uint64_t rows);
+
+  std::uint64_t reserved_bytes_ = 0;  // So that a reservation outlives a move to a copy.
+};
+
+}  // namespace belay::detail

@@ -1,0 +1,139 @@
+#include "mallocplus/entry_table.hpp"
+
+#include "base/fail.hpp"
+#include "belay/limits.hpp"
+#include "mallocplus/system_allocator.hpp"
+
+namespace belay::detail {
+
+EntryTable::EntryTable(const RegistryOptions& options)
+    : pool_(std::make_shared<BufferPool>(
+          options.allocator ? options.allocator : make_system_allocator(options.huge_pages),
+          options.write_protect)) {}
+
+std::span<Entry* const> EntryTable::restart_entries() {
+  if (restart_entries_stale_) {
+    restart_entries_.clear();
+    for (const auto& [name, entry] : entries_) {
+      if (entry->spec->has(restart_data)) restart_entries_.push_back(entry.get());
+    }
+    restart_entries_stale_ = false;
+  }
+  return restart_entries_;
+}
+
+EntryPtr EntryTable::find(std::string_view name) const {
+  const auto found = entries_.find(name);
+  return found == entries_.end() ? nullptr : found->second;
+}
+
+EntryPtr EntryTable::get(std::string_view name) const {
+  EntryPtr entry = find(name);
+  if (!entry) fail(ErrorCode::unknown_name, at_array(name), "nothing is registered by this name");
+  return entry;
+}
+
+EntryPtr EntryTable::admit(const ArraySpec& spec) const {
+  if (EntryPtr present = find(spec.name)) {
+    if (!present->unclaimed) {
+      fail(ErrorCode::duplicate_name, at_array(spec.name), "the name is already registered");
+    }
+    if (!present->spec->stores_like(spec) || spec.has(scratch)) {
+      fail(ErrorCode::type_mismatch, at_array(spec.name),
+           "it was restored as restart data of {}; register it as that, or remove it first",
+           present->spec->describe());
+    }
+    return present;
+  }
+  if (entries_.size() >= limits::arrays) {
+    fail(ErrorCode::limit_exceeded, at_array(spec.name), "a registry holds at most {} names",
+         limits::arrays);
+  }
+  if (spec.has(restart_data)) require_no_group_clash(spec.name);
+  return nullptr;
+}
+
+// In an HDF5 file a name is a dataset or a group, never both.
+void EntryTable::require_no_group_clash(const std::string& name) const {
+  const auto refuse = [&](const Entry& other) {
+    if (other.spec->has(scratch)) return;
+    fail(ErrorCode::duplicate_name, at_array(name),
+         "it clashes with '{}': a name cannot be both an array and a group", other.spec->name);
+  };
+  for (auto end = name.find('/'); end != std::string::npos; end = name.find('/', end + 1)) {
+    if (const EntryPtr group = find(std::string_view(name).substr(0, end))) refuse(*group);
+  }
+  const std::string prefix = name + '/';
+  for (auto member = entries_.lower_bound(prefix);
+       member != entries_.end() && member->first.starts_with(prefix); ++member) {
+    refuse(*member->second);
+  }
+}
+
+EntryPtr EntryTable::revive(const ArraySpec& spec) {
+  for (auto [at, end] = removed_.equal_range(spec.name); at != end; ++at) {
+    EntryPtr entry = at->second.lock();
+    if (entry && entry->spec->type == spec.type && entry->spec->is_stream == spec.is_stream) {
+      removed_.erase(at);
+      return entry;
+    }
+  }
+  return std::make_shared<Entry>();
+}
+
+EntryPtr EntryTable::insert(SpecPtr spec) {
+  EntryPtr entry = revive(*spec);
+  entries_.emplace(spec->name, entry);
+  restart_entries_stale_ = restart_entries_stale_ || spec->has(restart_data);
+  entry->spec = std::move(spec);
+  entry->table = this;
+  return entry;
+}
+
+void EntryTable::erase(const EntryPtr& entry) {
+  const EntryPtr held = entry;  // NOLINT(performance-unnecessary-copy-initialization): may be ours
+  // Sweeping only when the list has doubled keeps removal cheap and the list short.
+  if (removed_.size() > (2 * removed_after_sweep_) + 16) {
+    std::erase_if(removed_, [](const auto& item) { return item.second.expired(); });
+    removed_after_sweep_ = removed_.size();
+  }
+  removed_.emplace(held->spec->name, held);
+  entries_.erase(held->spec->name);
+  restart_entries_stale_ = restart_entries_stale_ || held->spec->has(restart_data);
+  held->table = nullptr;
+  held->clear();
+}
+
+void EntryTable::close() {
+  for (const auto& [name, entry] : entries_) {
+    entry->table = nullptr;
+    entry->clear();
+  }
+  entries_.clear();
+  restart_entries_.clear();
+  closed_ = true;
+}
+
+const EntryPtr& Access::entry(const AnyArray& array) {
+  if (!array.entry_) fail(ErrorCode::invalid_call, "the handle refers to no array");
+  if (array.entry_->table == nullptr) {
+    fail(ErrorCode::invalid_call, at_array(array.entry_->spec->name), "it has been removed");
+  }
+  return array.entry_;
+}
+
+const EntryPtr& Access::entry(const AnyArray& array, const EntryTable& table) {
+  const EntryPtr& found = entry(array);
+  if (found->table != &table) {
+    fail(ErrorCode::invalid_argument, at_array(found->spec->name), "it is in another registry");
+  }
+  return found;
+}
+
+bool is_selected(const Entry& entry, const Selection& selection) {
+  const ArraySpec& spec = *entry.spec;
+  return !spec.is_stream && spec.has(selection.flags) &&
+         (selection.layout.empty() || spec.options.layout == selection.layout);
+}
+
+}  // namespace belay::detail

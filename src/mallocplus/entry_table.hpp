@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "belay/registry.hpp"
+#include "mallocplus/buffer_pool.hpp"
+#include "mallocplus/entry.hpp"
+
+namespace belay::detail {
+
+using EntryPtr = std::shared_ptr<Entry>;
+
+/// The names of a registry.
+class EntryTable {
+ public:
+  using Entries = std::map<std::string, EntryPtr, std::less<>>;
+
+  explicit EntryTable(const RegistryOptions& options);
+  EntryTable(const EntryTable&) = delete;
+  EntryTable& operator=(const EntryTable&) = delete;
+  ~EntryTable() { close(); }
+
+  [[nodiscard]] BufferPool& pool() const { return *pool_; }
+  [[nodiscard]] const Entries& entries() const { return entries_; }
+  /// The restart data, in the order of its names.
+  [[nodiscard]] std::span<Entry* const> restart_entries();
+  /// Null if there is none.
+  [[nodiscard]] EntryPtr find(std::string_view name) const;
+  /// Throws if there is none.
+  [[nodiscard]] EntryPtr get(std::string_view name) const;
+
+  /// Throws unless the application may register `spec`. Returns the entry whose restored contents
+  /// it takes over, or null.
+  [[nodiscard]] EntryPtr admit(const ArraySpec& spec) const;
+  /// An empty entry for a free name. Handles to a removed array of this name and type work again.
+  EntryPtr insert(SpecPtr spec);
+  void erase(const EntryPtr& entry);
+
+  /// When the registry goes: a service that outlives it must not reach bound storage.
+  void close();
+  [[nodiscard]] bool is_closed() const { return closed_; }
+
+  /// Set while a restore changes the state, and left set if it stops half-way.
+  bool invalid = false;
+
+ private:
+  void require_no_group_clash(const std::string& name) const;
+  EntryPtr revive(const ArraySpec& spec);
+
+  std::shared_ptr<BufferPool> pool_;
+  Entries entries_;
+  std::multimap<std::string, std::weak_ptr<Entry>, std::less<>> removed_;
+  std::size_t removed_after_sweep_ = 0;
+  std::vector<Entry*> restart_entries_;
+  bool restart_entries_stale_ = false;
+  bool closed_ = false;
+};
+
+/// The way from public objects to their insides.
+struct Access {
+  static const std::shared_ptr<EntryTable>& table(const Registry& registry) {
+    return registry.table_;
+  }
+  /// Throws unless the array exists.
+  static const EntryPtr& entry(const AnyArray& array);
+  /// Throws unless the array exists in this table.
+  static const EntryPtr& entry(const AnyArray& array, const EntryTable& table);
+  static AnyArray handle(EntryPtr entry) {
+    AnyArray array;
+    array.entry_ = std::move(entry);
+    return array;
+  }
+};
+
+bool is_selected(const Entry& entry, const Selection& selection);
+
+}  // namespace belay::detail

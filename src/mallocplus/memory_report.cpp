@@ -1,0 +1,43 @@
+#include "belay/memory_report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "mallocplus/entry_table.hpp"
+
+namespace belay {
+
+MemoryReport Registry::memory_report() const {
+  MemoryReport report{.pool = table_->pool().usage()};
+  for (const auto& [name, entry] : table_->entries()) {
+    if (entry->spec->is_stream) continue;
+    const std::uint64_t bytes = entry->bytes_with_ghosts(entry->rows(), entry->ghost_rows);
+    report.arrays.push_back({name, entry->spec->options.flags, entry->is_owned(), bytes,
+                             entry->is_owned() ? entry->owned.buffer.capacity() : bytes,
+                             entry->peak_bytes});
+  }
+  return report;
+}
+
+std::string to_string(const MemoryReport& report) {
+  using detail::format_bytes;
+  std::size_t width = 5;
+  for (const ArrayUsage& array : report.arrays) width = std::max(width, array.name.size());
+  constexpr std::string_view row = "{:<{}}  {:<7}  {:<5}  {:>11}  {:>11}  {:>11}\n";
+  std::string text = fmt::format(row, "array", width, "kind", "", "size", "capacity", "peak");
+  for (const ArrayUsage& array : report.arrays) {
+    text += fmt::format(row, array.name, width, array.flags.has(scratch) ? "scratch" : "restart",
+                        array.owned ? "owned" : "bound", format_bytes(array.bytes),
+                        format_bytes(array.capacity_bytes), format_bytes(array.peak_bytes));
+  }
+  const PoolUsage& pool = report.pool;
+  return text + fmt::format(
+                    "pool, with snapshots: {} used (peak {}), {} idle; peak in all {}; "
+                    "{} allocations\n",
+                    format_bytes(pool.used_bytes), format_bytes(pool.peak_used_bytes),
+                    format_bytes(pool.idle_bytes), format_bytes(pool.peak_bytes), pool.allocations);
+}
+
+}  // namespace belay

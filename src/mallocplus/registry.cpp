@@ -1,0 +1,183 @@
+#include "belay/registry.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "mallocplus/entry_table.hpp"
+
+namespace belay {
+namespace {
+
+using detail::Access;
+using detail::at_array;
+using detail::EntryPtr;
+using detail::fail;
+
+class FixedBinding final : public Binding {
+ public:
+  FixedBinding(void* elements, std::size_t count) : elements_(elements), count_(count) {}
+
+  void* data() override { return elements_; }
+  std::size_t size() override { return count_; }
+
+ private:
+  void* elements_;
+  std::size_t count_;
+};
+
+// Restored attributes stay, unless the new registration names them too.
+detail::SpecPtr claimed_spec(const detail::ArraySpec& wanted, const detail::Entry& restored) {
+  ArrayOptions options = wanted.options;
+  const Attributes& stored = restored.spec->options.attributes;
+  options.attributes.insert(stored.begin(), stored.end());
+  return detail::make_spec(wanted.name, wanted.type, std::move(options));
+}
+
+EntryPtr insert_owned(detail::EntryTable& table, const detail::SpecPtr& spec, std::uint64_t rows,
+                      std::uint64_t ghosts) {
+  const std::uint64_t bytes = spec->bytes_of(rows) + spec->bytes_of(ghosts);
+  detail::Buffer buffer = detail::blaming(spec->name, [&] { return table.pool().acquire(bytes); });
+  EntryPtr entry = table.insert(spec);
+  entry->owned = {std::move(buffer), rows};
+  entry->ghost_rows = ghosts;
+  entry->note_size();
+  return entry;
+}
+
+}  // namespace
+
+Registry::Registry(const RegistryOptions& options)
+    : table_(std::make_shared<detail::EntryTable>(options)) {}
+
+Registry::~Registry() { table_->close(); }
+
+AnyArray Registry::allocate(const std::string& name, ElementType type, std::uint64_t rows,
+                            ArrayOptions options) {
+  const auto spec = detail::make_spec(name, std::move(type), std::move(options));
+  if (const EntryPtr restored = table_->admit(*spec)) {
+    if (restored->rows() != rows) {
+      fail(ErrorCode::size_mismatch, at_array(name),
+           "it was restored with {} rows, not {}; get() it, or remove it first", restored->rows(),
+           rows);
+    }
+    restored->spec = claimed_spec(*spec, *restored);
+    restored->make_writable();
+    restored->unclaimed = false;
+    return Access::handle(restored);
+  }
+  const EntryPtr entry = insert_owned(*table_, spec, rows, 0);
+  std::ranges::fill(entry->saved_bytes(), std::byte{});
+  return Access::handle(entry);
+}
+
+AnyArray Registry::bind(const std::string& name, ElementType type, void* elements,
+                        std::uint64_t count, ArrayOptions options) {
+  return bind(name, std::move(type), std::make_unique<FixedBinding>(elements, count),
+              std::move(options));
+}
+
+AnyArray Registry::bind(const std::string& name, ElementType type, std::unique_ptr<Binding> binding,
+                        ArrayOptions options) {
+  detail::Entry draft;
+  draft.spec = detail::make_spec(name, std::move(type), std::move(options));
+  draft.binding = std::move(binding);
+  if (!draft.binding) fail(ErrorCode::invalid_argument, at_array(name), "the binding is null");
+  if (draft.spec->has(by_reference)) {
+    fail(ErrorCode::invalid_argument, at_array(name),
+         "only arrays that the registry allocates can be saved by reference");
+  }
+  std::ignore = draft.saved_bytes();  // Throws for a null address or a ragged size.
+
+  EntryPtr entry = table_->admit(*draft.spec);
+  if (entry) {
+    draft.spec = claimed_spec(*draft.spec, *entry);
+    draft.prepare_binding(entry->rows(), entry->ghost_rows);
+    draft.resize_binding(entry->rows(), entry->ghost_rows);
+    std::ranges::copy(entry->saved_bytes(), draft.data());
+    entry->clear();
+    entry->spec = draft.spec;
+  } else {
+    entry = table_->insert(draft.spec);
+  }
+  entry->binding = std::move(draft.binding);
+  entry->ghost_rows = draft.ghost_rows;
+  entry->peak_bytes = draft.peak_bytes;
+  return Access::handle(entry);
+}
+
+AnyArray Registry::duplicate(const AnyArray& source, const std::string& name,
+                             std::optional<ArrayOptions> options) {
+  const EntryPtr& from = Access::entry(source);
+  if (!options) options = from->spec->options;
+  options->row_shape = from->spec->options.row_shape;
+  const auto spec = detail::make_spec(name, from->spec->type, std::move(*options));
+  if (table_->admit(*spec)) {
+    fail(ErrorCode::duplicate_name, at_array(name), "a restore has brought this name back");
+  }
+  const auto contents = source.read_bytes_with_ghosts();
+  const EntryPtr entry = insert_owned(*table_, spec, from->rows(), from->ghost_rows);
+  std::ranges::copy(contents, entry->data());
+  return Access::handle(entry);
+}
+
+void Registry::swap(const AnyArray& first, const AnyArray& second) {
+  detail::Entry& one = *Access::entry(first, *table_);
+  detail::Entry& other = *Access::entry(second, *table_);
+  for (const detail::Entry* entry : {&one, &other}) {
+    if (entry->is_owned()) continue;
+    fail(ErrorCode::invalid_argument, at_array(entry->spec->name),
+         "it is bound, so its storage is the application's to exchange");
+  }
+  if (one.spec->type != other.spec->type ||
+      one.spec->options.row_shape != other.spec->options.row_shape) {
+    fail(ErrorCode::type_mismatch, at_array(one.spec->name), "it is {}, but '{}' is {}",
+         one.spec->describe(), other.spec->name, other.spec->describe());
+  }
+  std::swap(one.owned, other.owned);
+  std::swap(one.ghost_rows, other.ghost_rows);
+  one.note_size();
+  other.note_size();
+}
+
+void Registry::replace(const AnyArray& target, const AnyArray& source) {
+  if (target == source) {
+    fail(ErrorCode::invalid_argument, at_array(target.name()), "it cannot replace itself");
+  }
+  swap(target, source);
+  remove(source);
+}
+
+void Registry::remove(std::string_view name) { table_->erase(table_->get(name)); }
+void Registry::remove(const AnyArray& array) { table_->erase(Access::entry(array, *table_)); }
+
+void Registry::resize_all(const Selection& selection, std::uint64_t rows) {
+  const std::vector<AnyArray> selected = arrays(selection);
+  for (const AnyArray& array : selected) Access::entry(array)->prepare_resize(rows);
+  for (const AnyArray& array : selected) array.resize(rows);
+}
+
+void Registry::reserve_all(const Selection& selection, std::uint64_t rows) {
+  for (const AnyArray& array : arrays(selection)) array.reserve(rows);
+}
+
+bool Registry::contains(std::string_view name) const { return table_->find(name) != nullptr; }
+
+AnyArray Registry::get(std::string_view name) const {
+  EntryPtr entry = table_->get(name);
+  if (entry->spec->is_stream) {
+    fail(ErrorCode::type_mismatch, at_array(name), "it is a stream, not an array");
+  }
+  return Access::handle(std::move(entry));
+}
+
+std::vector<AnyArray> Registry::arrays(const Selection& selection) const {
+  std::vector<AnyArray> selected;
+  for (const auto& [name, entry] : table_->entries()) {
+    if (detail::is_selected(*entry, selection)) selected.push_back(Access::handle(entry));
+  }
+  return selected;
+}
+
+void Registry::trim() { table_->pool().trim(); }
+
+}  // namespace belay

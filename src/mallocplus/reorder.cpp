@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <cstring>
+#include <set>
+#include <utility>
+
+#include "base/fail.hpp"
+#include "base/scalar_dispatch.hpp"
+#include "mallocplus/entry_table.hpp"
+
+namespace belay {
+namespace {
+
+using detail::at_array;
+using detail::Buffer;
+using detail::Entry;
+using detail::fail;
+using Order = std::span<const std::uint64_t>;
+
+struct Change {
+  Entry* entry;
+  bool moves_rows;
+  bool renumbers;
+  Buffer result{};
+};
+
+// Where each old row goes. Throws unless `order` is a permutation.
+void invert(Order order, std::span<std::uint64_t> inverse) {
+  std::ranges::fill(inverse, UINT64_MAX);
+  for (std::uint64_t row = 0; row < order.size(); ++row) {
+    const std::uint64_t old_row = order[row];
+    if (old_row >= order.size() || inverse[old_row] != UINT64_MAX) {
+      fail(ErrorCode::invalid_argument, "the order is no permutation: entry {} is {}, which is {}",
+           row, old_row, old_row >= order.size() ? "out of range" : "repeated");
+    }
+    inverse[old_row] = row;
+  }
+}
+
+// A row size known at compile time turns the memcpy into one move.
+template <class Size>
+void gather_rows(const std::byte* from, std::byte* to, Size row_bytes, Order order) {
+  for (const std::uint64_t old_row : order) {
+    std::memcpy(to, from + (old_row * row_bytes), row_bytes);
+    to += row_bytes;
+  }
+}
+
+void gather(const std::byte* from, std::byte* to, std::size_t row_bytes, Order order) {
+  if (row_bytes == 4) {
+    gather_rows(from, to, std::integral_constant<std::size_t, 4>{}, order);
+  } else if (row_bytes == 8) {
+    gather_rows(from, to, std::integral_constant<std::size_t, 8>{}, order);
+  } else {
+    gather_rows(from, to, row_bytes, order);
+  }
+}
+
+void renumber(const detail::ArraySpec& spec, std::span<std::byte> values, Order inverse) {
+  detail::with_scalar(spec.type.scalar(), [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      for (std::size_t at = 0; at < values.size(); at += sizeof(T)) {
+        const T value = detail::load_scalar<T>(&values[at]);
+        if (std::cmp_less(value, 0) || std::cmp_greater_equal(value, inverse.size())) continue;
+        const std::uint64_t row = inverse[static_cast<std::size_t>(value)];
+        if (!std::in_range<T>(row)) {
+          fail(ErrorCode::limit_exceeded, at_array(spec.name), "row {} does not fit in {}", row,
+               to_string(spec.type));
+        }
+        detail::store_scalar(&values[at], static_cast<T>(row));
+      }
+    }
+  });
+}
+
+// All results are built aside first, so that a failure changes nothing.
+void apply(detail::BufferPool& pool, std::span<Change> changes, Order order) {
+  for (const Change& change : changes) {
+    if (!change.moves_rows || change.entry->rows() == order.size()) continue;
+    fail(ErrorCode::size_mismatch, at_array(change.entry->spec->name),
+         "it has {} rows, but the order has {}", change.entry->rows(), order.size());
+  }
+  const Buffer inverse_buffer = pool.acquire(order.size_bytes());
+  const std::span inverse(reinterpret_cast<std::uint64_t*>(inverse_buffer.data()), order.size());
+  invert(order, inverse);
+
+  for (Change& change : changes) {
+    Entry& entry = *change.entry;
+    const auto old = entry.bytes(0, entry.rows() + entry.ghost_rows);
+    change.result = detail::blaming(entry.spec->name, [&] { return pool.acquire(old.size()); });
+    const std::size_t moved = change.moves_rows ? entry.saved_bytes().size() : 0;
+    if (change.moves_rows) gather(old.data(), change.result.data(), entry.spec->row_bytes, order);
+    std::ranges::copy(old.subspan(moved), change.result.data() + moved);
+    if (change.renumbers) renumber(*entry.spec, {change.result.data(), old.size()}, inverse);
+  }
+  for (Change& change : changes) {
+    Entry& entry = *change.entry;
+    if (entry.is_owned()) {
+      entry.owned.buffer = std::move(change.result);
+    } else {
+      const auto target = entry.bytes(0, entry.rows() + entry.ghost_rows);
+      std::copy_n(change.result.data(), target.size(), target.data());
+    }
+  }
+}
+
+const std::string& numbered_layout(const Entry& entry) {
+  const ArrayOptions& options = entry.spec->options;
+  return options.indexes.empty() ? options.layout : options.indexes;
+}
+
+}  // namespace
+
+void Registry::reorder(const AnyArray& array, Order order) {
+  Entry& entry = *detail::Access::entry(array, *table_);
+  Change change{&entry, true,
+                entry.spec->has(local_index) && numbered_layout(entry) == entry.spec->options.layout};
+  apply(table_->pool(), {&change, 1}, order);
+}
+
+void Registry::reorder_all(const Selection& selection, Order order) {
+  std::set<std::string_view> layouts;
+  for (const auto& [name, entry] : table_->entries()) {
+    if (detail::is_selected(*entry, selection)) layouts.insert(entry->spec->options.layout);
+  }
+  std::vector<Change> changes;
+  for (const auto& [name, entry] : table_->entries()) {
+    const bool selected = detail::is_selected(*entry, selection);
+    const std::string& numbered = numbered_layout(*entry);
+    const bool renumbers = entry->spec->has(local_index) &&
+                           (numbered.empty() ? selected : layouts.contains(numbered));
+    if (selected || renumbers) changes.push_back({entry.get(), selected, renumbers});
+  }
+  apply(table_->pool(), changes, order);
+}
+
+}  // namespace belay

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "mallocplus/entry_table.hpp"
+#include "memory/pass.hpp"
+#include "memory/snapshot.hpp"
+
+// Local halves of a verdict and a snapshot.
+
+namespace belay::detail {
+
+struct BadElement {
+  std::string array;
+  std::uint64_t index = 0;
+  std::string problem;  ///< Such as "is NaN".
+};
+
+/// Runs the arrays' checks, and returns the first element that fails.
+std::optional<BadElement> check_entries(Pass& pass, std::span<Entry* const> entries);
+
+/// Adds the entries to `snapshot`, and runs their checks in the same pass. The snapshot is complete
+/// even if a check fails; after an exception it is good only for clearing.
+std::optional<BadElement> capture_entries(Pass& pass, std::span<Entry* const> entries,
+                                          bool checksums, Snapshot& snapshot);
+
+}  // namespace belay::detail

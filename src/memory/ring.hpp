@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "mallocplus/buffer_pool.hpp"
+#include "memory/snapshot.hpp"
+
+namespace belay::detail {
+
+/// The newest snapshots of one rank. All ranks make the same changes to theirs.
+class Ring {
+ public:
+  explicit Ring(int depth) : depth_(depth) {}
+
+  /// Oldest first.
+  [[nodiscard]] std::span<const SnapshotPtr> snapshots() const { return snapshots_; }
+  [[nodiscard]] bool is_full() const { return snapshots_.size() >= depth_; }
+  /// The newest with at most this id, or null.
+  [[nodiscard]] SnapshotPtr newest(std::uint64_t highest_id = UINT64_MAX) const;
+
+  /// An empty snapshot to fill. Also makes the room that push() needs, so that push() cannot fail.
+  [[nodiscard]] SnapshotPtr blank();
+  /// Lets go of a snapshot that is not in the ring.
+  void recycle(SnapshotPtr snapshot);
+
+  /// Drops the oldest if the ring is full.
+  void push(SnapshotPtr snapshot);
+  void drop(std::uint64_t id);
+  void drop_after(std::uint64_t id);
+
+  /// See belay::damage_newest_snapshot.
+  bool damage_newest(BufferPool& pool);
+
+ private:
+  std::size_t depth_;
+  std::vector<SnapshotPtr> snapshots_;
+  SnapshotPtr spare_;
+};
+
+}  // namespace belay::detail

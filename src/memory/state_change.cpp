@@ -1,0 +1,101 @@
+#include "memory/state_change.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "memory/streams.hpp"
+
+namespace belay::detail {
+namespace {
+
+// Flags and checks belong to the name as it is registered now; attributes are state.
+SpecPtr restored_spec(const SpecPtr& live, const SpecPtr& saved) {
+  if (live->options.attributes == saved->options.attributes) return live;
+  ArrayOptions options = live->options;
+  options.attributes = saved->options.attributes;
+  return make_spec(live->name, live->type, std::move(options), live->is_stream);
+}
+
+}  // namespace
+
+EntryPtr StateChange::target_for(const ArraySpec& saved) const {
+  EntryPtr live = table_->find(saved.name);
+  const bool fits = live && live->spec->has(restart_data) && live->spec->stores_like(saved);
+  return fits ? live : nullptr;
+}
+
+void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows) {
+  const EntryPtr target = target_for(*saved);
+  if (!target) {
+    if (EntryPtr namesake = table_->find(saved->name)) removals_.push_back(std::move(namesake));
+  }
+  if (target && target->binding) {
+    target->prepare_binding(contents.rows, ghost_rows);
+  } else if (!contents.buffer) {
+    const std::uint64_t bytes = saved->bytes_of(contents.rows) + saved->bytes_of(ghost_rows);
+    contents.buffer = blaming(saved->name, [&] { return table_->pool().acquire(bytes); });
+    std::fill_n(contents.buffer.data(), bytes, std::byte{});
+  }
+  items_.push_back({target ? restored_spec(target->spec, saved) : saved, target,
+                    std::move(contents), ghost_rows});
+}
+
+void StateChange::remove_all_but(std::span<const SpecPtr> sorted) {
+  const auto name_of = [](const SpecPtr& spec) -> const std::string& { return spec->name; };
+  for (const auto& [name, entry] : table_->entries()) {
+    if (entry->spec->has(scratch) || entry->spec->has(kept)) continue;
+    if (!std::ranges::binary_search(sorted, name, {}, name_of)) removals_.push_back(entry);
+  }
+}
+
+void StateChange::commit(Pass& pass) {
+  const bool was_invalid = std::exchange(table_->invalid, true);
+  for (const EntryPtr& entry : removals_) table_->erase(entry);
+  pass.clear();
+  for (Item& item : items_) {
+    if (!item.target || !item.target->stream) commit_array(item, pass);
+  }
+  pass.run();
+  for (const Item& item : items_) {
+    if (!item.target->stream) continue;
+    blaming(item.spec->name, [&] {
+      load_stream(*item.target->stream, {item.contents.buffer.data(), item.contents.rows});
+    });
+  }
+  items_.clear();
+  removals_.clear();
+  table_->invalid = was_invalid;
+}
+
+void StateChange::commit_array(Item& item, Pass& pass) {
+  if (!item.target) {
+    // Even what was bound comes back owned: the application's storage may be gone.
+    item.target = table_->insert(item.spec);
+    item.target->unclaimed = true;
+  }
+  Entry& entry = *item.target;
+  entry.spec = item.spec;
+  if (entry.is_owned()) {
+    entry.owned = std::move(item.contents);
+    entry.set_ghost_rows(item.ghost_rows);
+    return;
+  }
+  entry.resize_binding(item.contents.rows, item.ghost_rows);
+  const std::span<std::byte> bytes = entry.saved_bytes();
+  if (item.contents.buffer) {
+    pass.add({.source = {item.contents.buffer.data(), bytes.size()}, .destination = bytes.data()});
+  } else {
+    std::ranges::fill(bytes, std::byte{});
+  }
+}
+
+bool is_kept(const EntryTable& table, const ArraySpec& saved) {
+  const EntryPtr live = table.find(saved.name);
+  return live ? live->spec->has(kept) : saved.has(kept);
+}
+
+bool is_zeroed(const EntryPtr& target, const ArraySpec& saved) {
+  return target ? target->spec->has(zeroed) : saved.has(zeroed);
+}
+
+}  // namespace belay::detail
