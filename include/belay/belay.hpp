@@ -4,6 +4,7 @@
 
 #include "belay/agree.hpp"
 #include "belay/checkpoint.hpp"
+#include "belay/configure.hpp"
 #include "belay/error.hpp"
 #include "belay/limits.hpp"
 #include "belay/registry.hpp"

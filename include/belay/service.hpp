@@ -120,6 +120,7 @@ class BELAY_API Service {
 
  private:
   friend class detail::Engine;
+  explicit Service(std::unique_ptr<detail::Engine> engine);
   [[nodiscard]] detail::Engine& engine() const;
   std::unique_ptr<detail::Engine> engine_;
 };

@@ -2,9 +2,13 @@ belay_add_layer(base
   SOURCES
     array_spec.cpp
     comm.cpp
+    configure.cpp
     element_type.cpp
     error.cpp
     exact_sum.cpp
     log.cpp
+    option_table.cpp
+    quantity.cpp
     snapshot_info.cpp
-    text.cpp)
+    text.cpp
+  LINKS PkgConfig::INIH)

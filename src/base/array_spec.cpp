@@ -142,7 +142,8 @@ SpecPtr make_spec(std::string name, ElementType type, ArrayOptions options, bool
     return row_elements_of(options, type);
   });
   const std::uint64_t row_bytes = row_elements * type.size();
-  ArraySpec spec{std::move(name), std::move(type), std::move(options), is_stream, row_elements, row_bytes};
+  ArraySpec spec{std::move(name), std::move(type), std::move(options),
+                 is_stream,       row_elements,    row_bytes};
   spec.fingerprint = std::hash<std::string>{}(spec.signature());
   return std::make_shared<const ArraySpec>(std::move(spec));
 }

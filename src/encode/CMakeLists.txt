@@ -3,6 +3,7 @@ belay_add_layer(encode
     block_kernel_avx2.cpp
     block_kernel_baseline.cpp
     block_pass.cpp
+    convert.cpp
     range_check.cpp
   USES base
   LINKS PkgConfig::XXHASH)

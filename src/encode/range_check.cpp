@@ -23,7 +23,8 @@ struct Bounds {
 // The float nearest to `bound` on the side of `inward`.
 float round_inward(double bound, float inward) {
   constexpr double largest = std::numeric_limits<float>::max();
-  const auto near = static_cast<float>(std::isinf(bound) ? bound : std::clamp(bound, -largest, largest));
+  const auto near =
+      static_cast<float>(std::isinf(bound) ? bound : std::clamp(bound, -largest, largest));
   const bool is_outside = inward > 0 ? near < bound : near > bound;
   return is_outside ? std::nextafter(near, inward) : near;
 }

@@ -22,8 +22,8 @@ std::uint64_t Entry::rows() {
   const std::uint64_t elements = blaming(spec->name, [&] { return binding->size(); });
   const std::uint64_t all_rows = elements / spec->row_elements;
   if (elements % spec->row_elements != 0) {
-    fail(ErrorCode::size_mismatch, at_array(spec->name),
-         "its {} elements are not whole rows of {}", elements, spec->row_elements);
+    fail(ErrorCode::size_mismatch, at_array(spec->name), "its {} elements are not whole rows of {}",
+         elements, spec->row_elements);
   }
   if (all_rows < ghost_rows) {
     fail(ErrorCode::size_mismatch, at_array(spec->name),
@@ -175,6 +175,8 @@ void Entry::move_to(std::uint64_t capacity_bytes) {
   owned.buffer = std::move(fresh);
 }
 
-void Entry::note_rows(std::uint64_t rows) { peak_bytes = std::max(peak_bytes, spec->bytes_of(rows)); }
+void Entry::note_rows(std::uint64_t rows) {
+  peak_bytes = std::max(peak_bytes, spec->bytes_of(rows));
+}
 
 }  // namespace belay::detail

@@ -112,8 +112,9 @@ const std::string& numbered_layout(const Entry& entry) {
 
 void Registry::reorder(const AnyArray& array, Order order) {
   Entry& entry = *detail::Access::entry(array, *table_);
-  Change change{&entry, true,
-                entry.spec->has(local_index) && numbered_layout(entry) == entry.spec->options.layout};
+  Change change{
+      &entry, true,
+      entry.spec->has(local_index) && numbered_layout(entry) == entry.spec->options.layout};
   apply(table_->pool(), {&change, 1}, order);
 }
 
@@ -126,8 +127,8 @@ void Registry::reorder_all(const Selection& selection, Order order) {
   for (const auto& [name, entry] : table_->entries()) {
     const bool selected = detail::is_selected(*entry, selection);
     const std::string& numbered = numbered_layout(*entry);
-    const bool renumbers = entry->spec->has(local_index) &&
-                           (numbered.empty() ? selected : layouts.contains(numbered));
+    const bool renumbers =
+        entry->spec->has(local_index) && (numbered.empty() ? selected : layouts.contains(numbered));
     if (selected || renumbers) changes.push_back({entry.get(), selected, renumbers});
   }
   apply(table_->pool(), changes, order);

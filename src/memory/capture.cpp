@@ -47,7 +47,8 @@ void plan_capture(Pass& pass, Entry& entry, bool checksums, Snapshot& snapshot) 
     job.source = entry.saved_bytes();
     data.is_reference = entry.spec->has(by_reference) && !job.source.empty();
     if (data.is_reference) {
-      has_checksums = entry.owned.buffer.is_shared() && !entry.owned.buffer.seal().checksums.empty();
+      has_checksums =
+          entry.owned.buffer.is_shared() && !entry.owned.buffer.seal().checksums.empty();
       if (!entry.owned.buffer.is_shared()) entry.owned.buffer.unseal();
       data.buffer = entry.owned.buffer;
     } else {

@@ -83,7 +83,8 @@ void Pass::run_on_team() {
     for (std::uint64_t share = next++; share < shares; share = next++) {
       while (share_ends_[index] <= share) ++index;
       PassJob& job = jobs_[index];
-      const std::uint64_t first = (share - (index == 0 ? 0 : share_ends_[index - 1])) * blocks_per_share;
+      const std::uint64_t first =
+          (share - (index == 0 ? 0 : share_ends_[index - 1])) * blocks_per_share;
       run_blocks(job, first, std::min(first + blocks_per_share, block_count(job.source.size())));
     }
     finish_streaming();

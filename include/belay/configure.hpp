@@ -1,0 +1,23 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <filesystem>
+#include <string>
+
+#include "belay/export.hpp"
+#include "belay/options.hpp"
+
+namespace belay {
+
+/// Collective. Returns `options`, overridden by an INI file and then by BELAY_* variables, both as
+/// rank 0 sees them. The file is `file` or else the one that BELAY_CONFIG names, if any.
+///
+/// A Service does this by itself. Call it to name the file, or to put your own flags on top: the
+/// result has read_environment off.
+BELAY_API Options configure(MPI_Comm comm, Options options, const std::filesystem::path& file = {});
+
+/// The options as an INI file.
+BELAY_API std::string to_string(const Options& options);
+
+}  // namespace belay

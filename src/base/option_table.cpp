@@ -1,0 +1,214 @@
+#include "base/option_table.hpp"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <numeric>
+#include <span>
+
+#include "base/message.hpp"
+#include "base/quantity.hpp"
+#include "belay/limits.hpp"
+
+namespace belay::detail {
+namespace {
+
+constexpr std::string_view hint_prefix = "hints.";
+
+template <class T>
+struct Whole {
+  T& value;
+  std::int64_t min;
+  std::int64_t max;
+};
+template <class T>
+Whole(T&, std::int64_t, std::int64_t) -> Whole<T>;
+
+struct Bytes {
+  std::uint64_t& value;
+  std::uint64_t min;
+};
+
+template <class Enum, std::size_t N>
+struct Choice {
+  Enum& value;
+  std::array<std::string_view, N> names;  // In the order of the enumerators.
+};
+
+struct Subfiles {
+  int& value;
+};
+
+template <class Visit>
+void for_each_option(Options& options, Visit&& visit) {
+  MemoryOptions& memory = options.memory;
+  visit("memory.every", memory.every);
+  visit("memory.depth", Whole{memory.depth, 1, INT_MAX});
+  visit("memory.checksums", memory.checksums);
+  visit("memory.threads", Whole{memory.threads, 1, limits::threads});
+  DiskOptions& disk = options.disk;
+  visit("disk.every", disk.every);
+  visit("disk.directory", disk.directory);
+  visit("disk.format", Choice<FileFormat, 2>{disk.format, {"mpiio", "hdf5"}});
+  visit("disk.compression", Choice<Compression, 3>{disk.compression, {"none", "lz4", "zstd"}});
+  visit("disk.keep", Whole{disk.keep, 0, INT_MAX});
+  visit("disk.keep_every", Whole{disk.keep_every, 0, INT_MAX});
+  visit("disk.md5", disk.md5);
+  visit("disk.subfiles", Subfiles{disk.subfiles});
+  visit("disk.background", disk.background);
+  visit("disk.buffer_bytes", Bytes{disk.buffer_bytes, std::uint64_t{1} << 20});
+  visit("disk.read_retries", Whole{disk.read_retries, 0, 100});
+  visit("disk.skip_after_crashes", disk.skip_after_crashes);
+  RecoveryOptions& recovery = options.recovery;
+  visit("recovery.attempts_per_snapshot", Whole{recovery.attempts_per_snapshot, 1, INT_MAX});
+  visit("recovery.attempts", Whole{recovery.attempts, 0, INT_MAX});
+}
+
+std::string show(bool value) { return value ? "true" : "false"; }
+void read(std::string_view text, bool& value) { value = parse_switch(text); }
+
+std::string show(const Interval& value) { return format_interval(value); }
+void read(std::string_view text, Interval& value) { value = parse_interval(text); }
+
+std::string show(const std::filesystem::path& value) { return value; }
+void read(std::string_view text, std::filesystem::path& value) { value = text; }
+
+template <class T>
+std::string show(Whole<T> option) {
+  return fmt::format("{}", option.value);
+}
+template <class T>
+void read(std::string_view text, Whole<T> option) {
+  option.value = static_cast<T>(parse_whole(text, option.min, option.max));
+}
+
+std::string show(Bytes option) { return fmt::format("{}", option.value); }
+void read(std::string_view text, Bytes option) {
+  option.value = parse_bytes(text);
+  if (option.value < option.min) {
+    fail(ErrorCode::invalid_argument, "'{}' is less than {} bytes", text, option.min);
+  }
+}
+
+std::string show(Subfiles option) {
+  return option.value == one_per_node ? "node" : fmt::format("{}", option.value);
+}
+void read(std::string_view text, Subfiles option) {
+  option.value = lowercase(text) == "node" ? one_per_node
+                                           : static_cast<int>(parse_whole(text, 0, limits::ranks));
+}
+
+template <class Enum, std::size_t N>
+std::string show(Choice<Enum, N> option) {
+  const auto number = static_cast<std::size_t>(option.value);
+  return number < N ? std::string(option.names[number]) : fmt::format("{}", number);
+}
+template <class Enum, std::size_t N>
+void read(std::string_view text, Choice<Enum, N> option) {
+  const auto found = std::ranges::find(option.names, lowercase(text));
+  if (found == option.names.end()) {
+    std::string names;
+    for (const std::string_view name : option.names) names += fmt::format(" {}", name);
+    fail(ErrorCode::invalid_argument, "'{}' is not one of:{}", text, names);
+  }
+  option.value = static_cast<Enum>(found - option.names.begin());
+}
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      const std::size_t replaced = diagonal + (letter == b[at - 1] ? 0 : 1);
+      diagonal = std::exchange(row[at], std::min({replaced, row[at] + 1, row[at - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+// A key that is right but for its section is as near as one with a slip of one letter.
+std::pair<std::size_t, std::string> nearest_key(std::string_view key) {
+  const auto last_part = [](std::string_view text) { return text.substr(text.rfind('.') + 1); };
+  std::pair<std::size_t, std::string> nearest{SIZE_MAX, ""};
+  for (const OptionText& known : list_options({})) {
+    const bool has_section = key.find('.') != std::string::npos;
+    std::size_t distance = edit_distance(key, has_section ? known.key : last_part(known.key));
+    if (last_part(key) == last_part(known.key)) distance = std::min<std::size_t>(distance, 3);
+    if (distance < nearest.first) nearest = {distance, known.key};
+  }
+  return nearest;
+}
+
+}  // namespace
+
+std::vector<OptionText> list_options(const Options& options) {
+  Options copy = options;
+  std::vector<OptionText> list;
+  for_each_option(copy,
+                  [&](const char* key, auto&& option) { list.push_back({key, show(option)}); });
+  for (const auto& [name, value] : options.disk.hints) {
+    list.push_back({fmt::format("{}{}", hint_prefix, name), value});
+  }
+  return list;
+}
+
+void set_option(Options& options, std::string_view key, std::string_view value) {
+  if (key.starts_with(hint_prefix)) {
+    const std::string name(key.substr(hint_prefix.size()));
+    if (name.empty() || name.size() >= MPI_MAX_INFO_KEY || value.empty() ||
+        value.size() >= MPI_MAX_INFO_VAL) {
+      fail(ErrorCode::invalid_argument, "{}: a hint's name or value is empty or too long", key);
+    }
+    options.disk.hints[name] = value;
+    return;
+  }
+  bool is_known = false;
+  for_each_option(options, [&](std::string_view known, auto&& option) {
+    if (key != known) return;
+    is_known = true;
+    if (const auto error = attempt([&] { read(value, option); })) {
+      fail(error->code(), "{}: {}", key, error->cause());
+    }
+  });
+  if (!is_known) {
+    fail(ErrorCode::invalid_argument, "unknown key '{}'; the nearest is '{}'", key,
+         nearest_key(key).second);
+  }
+}
+
+std::string near_key(std::string_view key) {
+  auto [distance, nearest] = nearest_key(key);
+  return distance <= 3 ? std::move(nearest) : "";
+}
+
+void validate_options(const Options& options) {
+  Options copy;
+  for (const auto& [key, value] : list_options(options)) set_option(copy, key, value);
+  const DiskOptions& disk = options.disk;
+  if (disk.every != never && disk.directory.empty()) {
+    fail(ErrorCode::invalid_argument, "disk.every is set, but disk.directory is not");
+  }
+  if (disk.subfiles != 0 && disk.format == FileFormat::hdf5) {
+    fail(ErrorCode::invalid_argument, "disk.subfiles works only with disk.format = mpiio");
+  }
+}
+
+void require_same_options(const Comm& comm, const Options& options) {
+  std::vector<OptionText> mine = list_options(options);
+  mine.insert(mine.begin(),
+              {{"schema_version", fmt::format("{}", options.schema_version)},
+               {"the number of hints", fmt::format("{}", options.disk.hints.size())}});
+  MessageWriter writer;
+  for (const OptionText& option : mine) writer.put_text(option.value);
+  MessageReader first(comm.broadcast(writer.bytes(), 0));
+  comm.agree([&] {
+    for (const auto& [key, value] : mine) {
+      const std::string there = first.get_text();
+      if (value == there) continue;
+      fail(ErrorCode::ranks_disagree, "{} is '{}' on rank 0, but '{}' here", key, there, value);
+    }
+  });
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/comm.hpp"
+#include "belay/options.hpp"
+
+// Every option by its key, such as "disk.keep": the one list behind files, variables and checks.
+
+namespace belay::detail {
+
+struct OptionText {
+  std::string key;
+  std::string value;
+};
+
+/// MPI hints come last, as "hints.NAME".
+std::vector<OptionText> list_options(const Options& options);
+
+/// `key` is in lower case. Throws for a bad value, and for an unknown key with the nearest known.
+void set_option(Options& options, std::string_view key, std::string_view value);
+
+/// The known key within a few keystrokes of this one, or the empty string.
+std::string near_key(std::string_view key);
+
+/// Local. Throws for the first option that is out of range or contradicts another.
+void validate_options(const Options& options);
+/// Collective. Throws for the first option that is not as on rank 0.
+void require_same_options(const Comm& comm, const Options& options);
+
+}  // namespace belay::detail

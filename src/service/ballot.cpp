@@ -1,0 +1,102 @@
+#include "service/ballot.hpp"
+
+#include <array>
+#include <bit>
+
+namespace belay::detail {
+namespace {
+
+std::string_view name_of(std::int64_t call) {
+  constexpr std::array names{"the constructor",
+                             "start",
+                             "resume",
+                             "restart",
+                             "finish_step",
+                             "check",
+                             "snapshot",
+                             "begin_snapshot",
+                             "commit_snapshot",
+                             "rollback",
+                             "wait",
+                             "Checkpoint::restore",
+                             "the end of the Restorer",
+                             "close"};
+  return static_cast<std::size_t>(call) < names.size() ? names[call] : "another collective call";
+}
+
+// Maps doubles to integers of the same order, and back.
+std::int64_t flip_negative(std::int64_t bits) { return bits < 0 ? bits ^ INT64_MAX : bits; }
+
+// Everything is found as a maximum; the complement turns that into a minimum.
+struct Slots {
+  struct Pair {
+    std::int64_t max;
+    std::int64_t not_min;
+    explicit Pair(std::int64_t value = 0) : max(value), not_min(~value) {}
+    explicit Pair(std::uint64_t value) : Pair(static_cast<std::int64_t>(value)) {}
+    [[nodiscard]] Tally::Range range() const { return {~not_min, max}; }
+  };
+
+  Pair call, step, arguments, schema, replicas;
+  std::int64_t not_error_rank, not_fault_rank, not_time;
+  PerLevel<std::int64_t> overdue{}, working{};
+};
+
+std::int64_t rank_slot(bool counts, const Comm& comm) { return counts ? ~comm.rank() : INT64_MIN; }
+
+std::optional<int> first_rank(std::int64_t slot) {
+  return slot == INT64_MIN ? std::nullopt : std::optional(static_cast<int>(~slot));
+}
+
+}  // namespace
+
+Tally count_votes(const Comm& comm, const Vote& mine) {
+  Slots slots{Slots::Pair(static_cast<std::int64_t>(mine.call)),
+              Slots::Pair(mine.step),
+              Slots::Pair(mine.arguments),
+              Slots::Pair(mine.schema),
+              Slots::Pair(mine.replicas),
+              rank_slot(mine.error.has_value(), comm),
+              rank_slot(mine.has_fault, comm),
+              ~flip_negative(std::bit_cast<std::int64_t>(mine.time))};
+  for (const Level level : all_levels) {
+    slots.overdue[level] = mine.overdue[level];
+    slots.working[level] = mine.working[level];
+  }
+  auto words = std::bit_cast<std::array<std::int64_t, sizeof(Slots) / sizeof(std::int64_t)>>(slots);
+  comm.max(words);
+  slots = std::bit_cast<Slots>(words);
+
+  Tally tally{slots.call.range(),
+              slots.step.range(),
+              slots.arguments.range(),
+              slots.schema.range(),
+              slots.replicas.range(),
+              first_rank(slots.not_error_rank),
+              first_rank(slots.not_fault_rank),
+              std::bit_cast<double>(flip_negative(~slots.not_time)),
+              {},
+              {}};
+  for (const Level level : all_levels) {
+    tally.overdue[level] = slots.overdue[level] != 0;
+    tally.working[level] = slots.working[level] != 0;
+  }
+  return tally;
+}
+
+void Tally::settle(const Comm& comm, const Vote& mine) const {
+  if (error_rank) comm.throw_from(*error_rank, mine.error);
+  if (!call.agreed()) {
+    fail(ErrorCode::ranks_disagree, "some ranks are in {} and others in {}", name_of(call.min),
+         name_of(call.max));
+  }
+  if (!step.agreed()) {
+    fail(ErrorCode::ranks_disagree, "in {}, some ranks are at step {} and others at step {}",
+         name_of(call.min), step.min, step.max);
+  }
+  if (!arguments.agreed()) {
+    fail(ErrorCode::ranks_disagree, "the ranks gave {} different arguments", name_of(call.min));
+  }
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/comm.hpp"
+#include "service/level_set.hpp"
+
+// Every public collective call opens with the same allreduce of the same size. So ranks that are in
+// different calls meet there and get an error, where they would otherwise hang.
+
+namespace belay::detail {
+
+enum class Call {
+  open,
+  start,
+  resume,
+  restart,
+  finish_step,
+  check,
+  snapshot,
+  begin_snapshot,
+  commit_snapshot,
+  rollback,
+  wait,
+  restore,
+  end_of_restorer,
+  close,  // Stays last: a tally shows whether any rank is closing.
+};
+
+struct Vote {
+  Call call = Call::open;
+  std::int64_t step = 0;
+  std::uint64_t arguments = 0;  ///< A hash of those that must be alike.
+  std::uint64_t schema = 0;
+  std::uint64_t replicas = 0;
+  std::optional<Error> error{};
+  bool has_fault = false;
+  double time = 0;
+  LevelSet overdue{};  ///< By this rank's clock.
+  LevelSet working{};  ///< Its background save cannot advance yet.
+};
+
+struct Tally {
+  struct Range {
+    std::int64_t min;
+    std::int64_t max;
+    [[nodiscard]] bool agreed() const { return min == max; }
+  };
+
+  Range call, step, arguments, schema, replicas;
+  std::optional<int> error_rank;
+  std::optional<int> fault_rank;
+  double time = 0;  ///< The earliest.
+  LevelSet overdue;
+  LevelSet working;
+
+  /// Collective. Throws the first rank's error, or that the ranks are in different calls.
+  void settle(const Comm& comm, const Vote& mine) const;
+};
+
+/// One allreduce. Settle the result on all ranks.
+Tally count_votes(const Comm& comm, const Vote& mine);
+
+}  // namespace belay::detail

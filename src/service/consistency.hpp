@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/comm.hpp"
+#include "belay/verdict.hpp"
+#include "memory/snapshot.hpp"
+
+// What must hold between arrays and between ranks for a snapshot to be restorable anywhere.
+
+namespace belay::detail {
+
+/// Mixes `value` into a running hash.
+constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+  return hash ^ (hash >> 29U);
+}
+std::uint64_t mix_text(std::uint64_t hash, std::string_view text);
+
+/// Local. Throws unless the arrays of each layout have the same rows, in whole granules.
+/// `workspace` is only kept from call to call.
+void require_whole_layouts(const Manifest& manifest, std::vector<const ArrayExtent*>& workspace);
+
+/// Local. A hash of the replicated arrays.
+std::uint64_t replica_hash(const Snapshot& snapshot);
+/// Local but for one broadcast. This rank's first replicated array that is not as on rank 0.
+std::optional<Fault> differing_replica(const Comm& comm, const Snapshot& snapshot);
+
+/// Collective. Throws the first difference between a rank's `items` and those of rank 0.
+struct Registered {
+  std::string array;  ///< Empty for a check.
+  std::string signature;
+};
+[[noreturn]] void throw_first_difference(const Comm& comm, std::vector<Registered> items);
+
+}  // namespace belay::detail

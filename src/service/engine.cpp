@@ -1,0 +1,211 @@
+#include "service/engine.hpp"
+
+#include <chrono>
+#include <cmath>
+
+#include "base/option_table.hpp"
+#include "belay/configure.hpp"
+#include "disk/disk_store.hpp"
+
+namespace belay::detail {
+namespace {
+
+double steady_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace
+
+Service Engine::make_service(MPI_Comm comm, Registry& state, Options options, Platform platform) {
+  if (!platform.files) platform.files = make_posix_file_system();
+  if (!platform.seconds) platform.seconds = steady_seconds;
+  Comm own = Comm(comm).duplicate();
+  std::unique_ptr<Engine> engine;
+  try {
+    if (own.any(options.read_environment)) options = configure(own.handle(), std::move(options));
+    require_same_options(own, options);
+    own.agree([&] {
+      validate_options(options);
+      engine = std::make_unique<Engine>(own, Access::table(state), options, std::move(platform));
+    });
+    engine->registry_ = &state;
+    engine->open_stores();
+  } catch (const Error&) {
+    if (engine) engine->levels_.close(false);
+    own.free();  // All ranks have come here together.
+    throw;
+  }
+  return Service(std::move(engine));
+}
+
+Engine::Engine(Comm comm, std::shared_ptr<EntryTable> table, Options options, Platform platform)
+    : comm_(comm),
+      table_(std::move(table)),
+      options_(std::move(options)),
+      platform_(std::move(platform)),
+      log_(options_.logger, comm_.rank()),
+      pass_(options_.memory.threads),
+      ring_(options_.memory.depth),
+      schedule_(options_),
+      retries_(options_.recovery) {}
+
+void Engine::open_stores() {
+  const DiskOptions& disk = options_.disk;
+  if (!disk.directory.empty()) {
+    levels_.add(make_disk_store(comm_, disk, log_, *platform_.files),
+                disk.background && disk.format == FileFormat::mpiio);
+  }
+}
+
+void Engine::require_idle() const {
+  if (closed_) fail(ErrorCode::invalid_call, "the service has been closed");
+  if (inside_) fail(ErrorCode::invalid_call, "a callback cannot make a collective call");
+}
+
+void Engine::require_state(bool valid) const {
+  if (table_->is_closed()) fail(ErrorCode::invalid_call, "the registry has been destroyed");
+  if (valid && table_->invalid) {
+    fail(ErrorCode::state_invalid,
+         "a restore stopped half-way, so the state is invalid until another succeeds");
+  }
+}
+
+Registry& Engine::registry() const {
+  require_state(false);
+  return *registry_;
+}
+
+std::optional<SnapshotInfo> Engine::last_saved(Level level) const {
+  if (level != Level::memory) return levels_.last_saved(level);
+  const SnapshotPtr newest = ring_.newest();
+  return newest ? std::optional(newest->info()) : std::nullopt;
+}
+
+Tally Engine::agree(Vote vote) {
+  vote.working = levels_.working();
+  const Tally tally = count_votes(comm_, vote);
+  try {
+    tally.settle(comm_, vote);
+  } catch (const Error&) {
+    // The ranks that are closing will not come back, so the others could only hang from here on.
+    if (tally.call.max == static_cast<std::int64_t>(Call::close)) shut_down(false);
+    throw;
+  }
+  levels_.advance(tally.working);
+  return tally;
+}
+
+void Engine::agree_on_call(Call call, std::uint64_t arguments,
+                           const std::function<void()>& prepare) {
+  agree({.call = call, .step = step_, .arguments = arguments, .error = attempt(prepare)});
+}
+
+void Engine::examine(Trial& trial, Vote& vote, std::optional<double>& time) {
+  require_state(true);
+  std::span<Entry* const> entries = table_->restart_entries();
+  std::vector<Entry*> not_yet_added;
+  if (trial.call == Call::commit_snapshot) {
+    for (Entry* entry : entries) {
+      if (!unfinished_->added.contains(entry->spec->name)) not_yet_added.push_back(entry);
+    }
+    entries = not_yet_added;
+  }
+  if (trial.captures && !trial.draft) trial.draft = ring_.blank();
+  const auto bad = trial.captures
+                       ? capture_entries(pass_, entries, options_.memory.checksums, *trial.draft)
+                       : check_entries(pass_, entries);
+  if (bad && !trial.fault) trial.fault = fault_from(*bad);
+
+  vote.schema = judge_.fingerprint();
+  if (trial.captures) {
+    if (trial.call == Call::commit_snapshot) trial.draft->sort_by_name();
+    const Manifest& manifest = trial.draft->manifest();
+    for (const auto& array : manifest.arrays)
+      vote.schema = mix(vote.schema, array.spec->fingerprint);
+    // A bad step may have stopped half-way through a regrid, and is dropped anyway.
+    if (!trial.fault && (!trial.own_check || trial.own_check->passed)) {
+      require_whole_layouts(manifest, layout_workspace_);
+    }
+    vote.replicas = replica_hash(*trial.draft);
+  } else {
+    for (const Entry* entry : entries) vote.schema = mix(vote.schema, entry->spec->fingerprint);
+  }
+
+  time = judge_.read_time(*table_);
+  vote.time = time && std::isfinite(*time) ? *time : HUGE_VAL;
+  if (time && !std::isfinite(*time) && !trial.fault) trial.fault = judge_.bad_time_fault();
+  if (trial.own_check != nullptr && !trial.fault) trial.fault = judge_.inspect(*trial.own_check);
+}
+
+Engine::Verdict Engine::try_state(Trial trial) {
+  Vote vote{.call = trial.call, .step = trial.step, .arguments = trial.arguments};
+  Verdict verdict;
+  vote.error = trial.error ? trial.error : attempt([&] { examine(trial, vote, verdict.time); });
+  vote.has_fault = trial.fault.has_value();
+  vote.overdue = schedule_.overdue(now());
+  const Tally tally = agree(std::move(vote));
+
+  if (verdict.time) verdict.time = std::isfinite(tally.time) ? tally.time : time_;
+  verdict.overdue = tally.overdue;
+  if (tally.fault_rank) {
+    // Comes before the schema: a rollback also mends ranks that a bad step has set apart.
+    verdict.fault = share_fault(comm_, *tally.fault_rank, trial.fault);
+  } else if (!tally.schema.agreed()) {
+    throw_schema_difference(trial);
+  } else if (!tally.replicas.agreed()) {
+    const auto mine = differing_replica(comm_, *trial.draft);
+    verdict.fault = share_fault(comm_, comm_.first_rank(mine.has_value()).value(), mine);
+  } else if (trial.own_check != nullptr) {
+    verdict.fault = judge_.weigh_sums(comm_);
+  }
+  ++statistics_.verdicts;
+  if (verdict.fault) {
+    ring_.recycle(std::move(trial.draft));
+  } else {
+    verdict.draft = std::move(trial.draft);
+  }
+  return verdict;
+}
+
+void Engine::throw_schema_difference(const Trial& trial) {
+  std::vector<Registered> items;
+  const auto add = [&](const ArraySpec& spec) { items.push_back({spec.name, spec.signature()}); };
+  if (trial.draft) {
+    for (const ArrayExtent& array : trial.draft->manifest().arrays) add(*array.spec);
+  } else {
+    for (const Entry* entry : table_->restart_entries()) add(*entry->spec);
+  }
+  judge_.describe(items);
+  throw_first_difference(comm_, std::move(items));
+}
+
+std::optional<Fault> Engine::check(const CheckResult& own_check) {
+  const double since = now();
+  Verdict verdict = try_state({.call = Call::check, .step = step_, .own_check = &own_check});
+  statistics_.check_seconds += now() - since;
+  if (!verdict.fault) levels_.throw_deferred();
+  return std::move(verdict.fault);
+}
+
+void Engine::wait() {
+  agree_on_call(Call::wait, 0, [] {});
+  levels_.drain();
+  levels_.throw_deferred();
+}
+
+void Engine::close(bool run_completed) {
+  agree_on_call(Call::close, run_completed, [] {});
+  shut_down(run_completed);
+  levels_.throw_deferred();
+}
+
+void Engine::shut_down(bool run_completed) {
+  closed_ = true;
+  levels_.close(run_completed);
+  unfinished_.reset();
+  ring_.drop_after(0);
+  table_->pool().trim();
+  comm_.free();
+}
+
+}  // namespace belay::detail

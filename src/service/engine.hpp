@@ -1,0 +1,202 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/log.hpp"
+#include "belay/service.hpp"
+#include "disk/file_system.hpp"
+#include "memory/ring.hpp"
+#include "memory/state_change.hpp"
+#include "service/ballot.hpp"
+#include "service/judge.hpp"
+#include "service/lower_levels.hpp"
+#include "service/retry_policy.hpp"
+#include "service/schedule.hpp"
+
+namespace belay::detail {
+
+class OpenCheckpoint;
+
+/// What tests replace.
+struct Platform {
+  std::shared_ptr<FileSystem> files{};
+  std::function<double()> seconds{};
+};
+
+/// The inside of a Service. All ranks' engines go through the same states.
+class Engine {
+ public:
+  /// Collective.
+  static Service make_service(MPI_Comm comm, Registry& state, Options options, Platform platform);
+  static Engine& of(const Service& service) { return service.engine(); }
+  Engine(Comm comm, std::shared_ptr<EntryTable> table, Options options, Platform platform);
+
+  /// Runs a collective call, unless the service is closed or the caller is one of its callbacks.
+  template <class Member, class... Args>
+  decltype(auto) enter(Member call, const Args&... args) {
+    require_idle();
+    const Inside inside(inside_);
+    return (this->*call)(args...);
+  }
+
+  // engine.cpp
+  std::optional<Fault> check(const CheckResult& own_check);
+  void wait();
+  void close(bool run_completed);
+
+  // engine_saving.cpp
+  std::optional<Fall> finish_step(const CheckResult& own_check);
+  SnapshotInfo snapshot(const SnapshotRequest& request);
+  void begin_snapshot(const SnapshotRequest& request);
+  void add_to_snapshot(std::string_view name);
+  SnapshotInfo commit_snapshot();
+
+  // engine_beginning.cpp
+  void start(std::int64_t step);
+  std::optional<SnapshotCopy> resume(const Restorer& restorer);
+  SnapshotCopy restart(const std::filesystem::path& path, const Restorer& restorer);
+
+  // engine_recovery.cpp
+  SnapshotCopy rollback(std::optional<std::uint64_t> id);
+
+  [[nodiscard]] bool is_closed() const { return closed_; }
+  [[nodiscard]] Judge& judge() { return judge_; }
+  [[nodiscard]] Ring& ring() { return ring_; }
+  [[nodiscard]] EntryTable& table() const { return *table_; }
+  [[nodiscard]] Registry& registry() const;
+  [[nodiscard]] std::int64_t step() const { return step_; }
+  [[nodiscard]] std::optional<SnapshotInfo> last_saved(Level level) const;
+  [[nodiscard]] const Statistics& statistics() const { return statistics_; }
+  [[nodiscard]] const Options& options() const { return options_; }
+
+ private:
+  struct Inside {
+    explicit Inside(bool& is_inside) : flag(&is_inside) { *flag = true; }
+    Inside(const Inside&) = delete;
+    Inside& operator=(const Inside&) = delete;
+    ~Inside() { *flag = false; }
+    bool* flag;
+  };
+
+  /// A state that is up for judgement.
+  struct Trial {
+    Call call = Call::check;
+    std::int64_t step = 0;
+    std::uint64_t arguments = 0;
+    /// Null runs only the arrays' checks: right after a restore, the application has not yet
+    /// rebuilt what its own checks may look at.
+    const CheckResult* own_check = nullptr;
+    bool captures = false;
+    /// What was taken and found beforehand.
+    SnapshotPtr draft{};
+    std::optional<Error> error{};
+    std::optional<Fault> fault{};
+  };
+
+  struct Verdict {
+    std::optional<Fault> fault;
+    std::optional<double> time;
+    SnapshotPtr draft;  ///< If the trial captured, and the state is good.
+    LevelSet overdue;
+  };
+
+  /// A snapshot between begin_snapshot and commit_snapshot.
+  struct Unfinished {
+    SnapshotRequest request;
+    Trial trial;
+    std::set<std::string, std::less<>> added;
+  };
+
+  /// What one rollback has learnt while looking for a good snapshot.
+  struct Search {
+    std::optional<std::vector<Source>> sources;
+    std::optional<Error> damage;
+  };
+
+  /// The checkpoint from which this launch began.
+  struct Launch {
+    std::uint64_t id = 0;
+    std::optional<std::uint64_t>
+        schema;  ///< Nothing if the state was not exactly the checkpoint's.
+  };
+
+  // engine.cpp
+  void open_stores();
+  void require_idle() const;
+  void require_state(bool valid) const;
+  [[nodiscard]] double now() const { return platform_.seconds(); }
+  Tally agree(Vote vote);
+  /// Opens a call that does not judge the state. `prepare` is local.
+  void agree_on_call(Call call, std::uint64_t arguments, const std::function<void()>& prepare);
+  Verdict try_state(Trial trial);
+  void examine(Trial& trial, Vote& vote, std::optional<double>& time);
+  [[noreturn]] void throw_schema_difference(const Trial& trial);
+  void shut_down(bool run_completed);
+
+  // engine_saving.cpp
+  [[nodiscard]] Trial trial_for(Call call, const SnapshotRequest& request) const;
+  SnapshotInfo save_on_request(Trial trial, const SnapshotRequest& request);
+  [[nodiscard]] LevelSet with_ring(LevelSet levels) const;
+  [[nodiscard]] bool ring_takes_step() const;
+  [[nodiscard]] SnapshotInfo next_info(std::optional<double> time);
+  void accept(SnapshotPtr snapshot, const SnapshotInfo& info, const LevelSet& levels, double since);
+  void count_save(Level level, const Snapshot& snapshot, double since);
+
+  // engine_beginning.cpp
+  void begin_run();
+  Checkpoint restore_through(const Source& source, const Restorer& restorer);
+  SnapshotCopy begin_from(std::span<const Source> sources, const Restorer& restorer, bool is_named);
+  void run_restorer(const Restorer& restorer, Checkpoint& checkpoint);
+  void take_up(const OpenCheckpoint& checkpoint, double since);
+
+  // engine_recovery.cpp
+  Fall recover(std::int64_t failed_step, const Verdict& verdict);
+  std::optional<SnapshotCopy> go_back(std::uint64_t lowest_id, std::uint64_t highest_id,
+                                      Search& search);
+  std::optional<Source> take_source(std::uint64_t lowest_id, std::uint64_t highest_id,
+                                    Search& search);
+  SnapshotCopy restore_from_ring(const Snapshot& snapshot);
+  SnapshotCopy restore_from_store(const Source& source);
+  void commit_rollback(StateChange& change, const SnapshotInfo& info);
+  void note_damage(std::string_view what, const Error& error);
+  [[noreturn]] void give_up(ErrorCode code, const std::string& cause, std::int64_t failed_step,
+                            const Verdict& verdict);
+  void leave_post_mortem(std::int64_t failed_step, std::optional<double> time);
+
+  Comm comm_;
+  Registry* registry_ = nullptr;
+  std::shared_ptr<EntryTable> table_;
+  Options options_;
+  Platform platform_;
+  Log log_;
+  Pass pass_;
+  Ring ring_;
+  Judge judge_;
+  Schedule schedule_;
+  RetryPolicy retries_;
+  LowerLevels levels_;
+  Statistics statistics_;
+  std::optional<Unfinished> unfinished_;
+  std::vector<const ArrayExtent*> layout_workspace_;
+
+  std::uint64_t run_ = 0;  // 0 until the run has begun.
+  std::uint64_t next_id_ = 1;
+  std::uint64_t head_id_ = 0;
+  std::uint64_t changes_begun_ = 0;  // Tells an error in verifying a copy from one in applying it.
+  std::int64_t step_ = 0;
+  std::optional<double> time_;
+  Launch launch_;
+  bool inside_ = false;
+  bool closed_ = false;
+};
+
+/// Whether a restore should go on to an older copy after this error.
+bool is_damage(const Error& error);
+
+}  // namespace belay::detail

@@ -1,0 +1,210 @@
+#include <algorithm>
+#include <chrono>
+#include <random>
+
+#include "belay/limits.hpp"
+#include "disk/disk_store.hpp"
+#include "service/engine.hpp"
+#include "service/open_checkpoint.hpp"
+
+namespace belay::detail {
+namespace {
+
+constexpr int crashes_that_count = 2;
+
+std::uint64_t highest_of(const Comm& comm, std::int64_t mine) {
+  comm.max({&mine, 1});
+  return mine;
+}
+
+std::int64_t microseconds_since_epoch() {
+  const auto since = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(since).count();
+}
+
+// Of 52 bits, which any JSON reader holds exactly.
+std::int64_t draw_run_id() {
+  std::random_device random;
+  return std::uniform_int_distribution<std::int64_t>(1, std::int64_t{1} << 52)(random);
+}
+
+void require_restorer(const Restorer& restorer) {
+  if (!restorer) fail(ErrorCode::invalid_argument, "the Restorer is an empty function");
+}
+
+}  // namespace
+
+void Engine::begin_run() {
+  const std::uint64_t run = highest_of(comm_, comm_.rank() == 0 ? draw_run_id() : 0);
+  levels_.continue_from({.run = run});
+  run_ = run;
+}
+
+void Engine::start(std::int64_t step) {
+  const double since = now();
+  const CheckResult passed;
+  const LevelSet levels = schedule_.regular();
+  Verdict verdict =
+      try_state({.call = Call::start,
+                 .step = step,
+                 .own_check = &passed,
+                 .captures = levels.any(),
+                 .error = attempt([&] {
+                   if (run_ != 0 || unfinished_)
+                     fail(ErrorCode::invalid_call, "the run has already begun");
+                   if (step < 0 || step > limits::step) {
+                     fail(ErrorCode::invalid_argument, "a run cannot start at step {}", step);
+                   }
+                 })});
+  if (verdict.fault) {
+    fail(ErrorCode::check_failed, "the initial state is bad: {}", verdict.fault->reason);
+  }
+  begin_run();
+  step_ = step;
+  time_ = verdict.time;
+  if (verdict.draft) accept(std::move(verdict.draft), next_info(time_), levels, since);
+  levels_.throw_deferred();
+}
+
+std::optional<SnapshotCopy> Engine::resume(const Restorer& restorer) {
+  agree_on_call(Call::resume, 0, [&] {
+    require_state(false);
+    require_restorer(restorer);
+    if (run_ != 0) fail(ErrorCode::invalid_call, "the run has already begun");
+  });
+  const std::vector<Source> sources = levels_.sources();
+  if (!sources.empty()) return begin_from(sources, restorer, false);
+  start(0);
+  return std::nullopt;
+}
+
+SnapshotCopy Engine::restart(const std::filesystem::path& path, const Restorer& restorer) {
+  agree_on_call(Call::restart, mix_text(0, path.native()), [&] {
+    require_state(false);
+    require_restorer(restorer);
+  });
+  levels_.drain();
+  std::error_code ignored;
+  Store* store = levels_.store(Level::disk);
+  const bool is_own_folder =
+      comm_.any(comm_.rank() == 0 && store != nullptr &&
+                std::filesystem::equivalent(path, options_.disk.directory, ignored));
+  std::vector<Source> sources;
+  for (Candidate& candidate : is_own_folder ? store->candidates()
+                                            : find_checkpoints(comm_, path, *platform_.files,
+                                                               options_.disk.read_retries)) {
+    sources.push_back({std::move(candidate), is_own_folder ? store : nullptr});
+  }
+  if (sources.empty()) {
+    fail(ErrorCode::nothing_to_restore, {.path = path}, "there is no checkpoint in this folder");
+  }
+  return begin_from(sources, restorer, sources.front().candidate.path == path);
+}
+
+SnapshotCopy Engine::begin_from(std::span<const Source> sources, const Restorer& restorer,
+                                bool is_named) {
+  const double since = now();
+  std::optional<Error> first_damage;
+  for (const Source& source : sources) {
+    const Candidate& candidate = source.candidate;
+    if (candidate.crashed_restores >= crashes_that_count) {
+      const bool skips = options_.disk.skip_after_crashes && &source != &sources.back();
+      log_.warning(fmt::format("{} launches died while restoring {}; {}",
+                               candidate.crashed_restores, candidate.path.string(),
+                               skips ? "taking the one before"
+                                     : "trying it again (disk.skip_after_crashes takes the one "
+                                       "before, if there is one)"));
+      if (skips) continue;
+    }
+    std::optional<Checkpoint> checkpoint;
+    const auto error = attempt([&] { checkpoint = restore_through(source, restorer); });
+    if (!error) {
+      take_up(OpenCheckpoint::of(*checkpoint), since);
+      return {checkpoint->contents().info, source.level()};
+    }
+    if (is_named || !is_damage(*error)) throw Error(*error);
+    note_damage("a checkpoint", *error);
+    if (!first_damage) first_damage = error;
+  }
+  fail(ErrorCode::damaged, {first_damage->rank(), first_damage->array(), first_damage->path()},
+       "{}; and no older checkpoint is sound", first_damage->cause());
+}
+
+Checkpoint Engine::restore_through(const Source& source, const Restorer& restorer) {
+  const Candidate& candidate = source.candidate;
+  if (candidate.problem) throw Error(*candidate.problem);
+  auto reader = source.store != nullptr ? source.store->open(candidate)
+                                        : open_checkpoint(comm_, candidate.path, *platform_.files,
+                                                          options_.disk.read_retries);
+  if (reader->contents().failed) {
+    fail(ErrorCode::invalid_argument, {.path = candidate.path},
+         "it holds a failed state, kept for a post-mortem; a run cannot go on from it");
+  }
+  Checkpoint checkpoint = OpenCheckpoint::wrap(
+      std::make_unique<OpenCheckpoint>(comm_, std::move(reader), source.level(), candidate.path));
+
+  if (source.store != nullptr) source.store->begin_restore(candidate);
+  const auto error = attempt([&] { run_restorer(restorer, checkpoint); });
+  // Earlier stages may have gone through.
+  if (error && OpenCheckpoint::of(checkpoint).has_restored()) table_->invalid = true;
+  if (source.store != nullptr) source.store->end_restore(candidate);
+  if (error) throw Error(*error);
+  return checkpoint;
+}
+
+// A rank whose Restorer has thrown keeps voting until the others, which meet its error in their
+// next restore, have left theirs too.
+void Engine::run_restorer(const Restorer& restorer, Checkpoint& checkpoint) {
+  Vote vote{.call = Call::end_of_restorer, .error = attempt([&] { restorer(checkpoint); })};
+  while (true) {
+    const Tally tally = count_votes(comm_, vote);
+    vote.error = attempt([&] { tally.settle(comm_, vote); });
+    if (tally.call.agreed()) break;
+  }
+  if (vote.error) throw Error(*vote.error);
+}
+
+void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
+  const Contents& contents = checkpoint.contents();
+  const bool is_exact = !comm_.any(!checkpoint.is_restored_exactly(*table_)) &&
+                        contents.schema_version == options_.schema_version;
+  ++statistics_[checkpoint.level()].restores;
+  statistics_[checkpoint.level()].restore_seconds += now() - since;
+  since = now();
+  table_->invalid = false;
+  unfinished_.reset();
+  ring_.drop_after(0);
+  retries_.reset();
+  run_ = 0;
+
+  LevelSet levels = schedule_.regular();
+  Verdict verdict = try_state({.call = Call::restart, .captures = levels.any()});
+  table_->pool().trim();
+  if (verdict.fault) {
+    fail(ErrorCode::check_failed, {.path = checkpoint.path()}, "the restored state is bad: {}",
+         verdict.fault->reason);
+  }
+  levels_.continue_from(contents.info);
+  judge_.set_references(std::make_shared<const ConservedValues>(contents.conserved));
+  run_ = contents.info.run;
+  head_id_ = contents.info.id;
+  step_ = contents.info.step;
+  time_ = verdict.time;
+  launch_ = {head_id_, is_exact ? std::optional(checkpoint.schema()) : std::nullopt};
+  // Abandoned snapshots that we cannot see may have any higher id. The clock is past them all.
+  next_id_ = std::max({next_id_, head_id_ + 1, highest_of(comm_, microseconds_since_epoch())});
+
+  const SnapshotInfo info = is_exact ? contents.info : next_info(time_);
+  for (const Level level : all_levels) {
+    schedule_.note_save(level, now());
+    const auto held = levels_.last_saved(level);
+    if (held && held->id == info.id) levels[level] = false;
+  }
+  if (levels.any()) {
+    verdict.draft->edit_manifest().attributes = contents.attributes;
+    accept(std::move(verdict.draft), info, levels, since);
+  }
+  levels_.throw_deferred();
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,191 @@
+#include "belay/limits.hpp"
+#include "service/engine.hpp"
+
+namespace belay::detail {
+
+std::optional<Fall> Engine::finish_step(const CheckResult& own_check) {
+  const double since = now();
+  const std::int64_t step = step_ + 1;
+  LevelSet due = schedule_.due_at(step);
+  const auto trial = [&] {
+    return Trial{.call = Call::finish_step,
+                 .step = step,
+                 .own_check = &own_check,
+                 .captures = due.any(),
+                 .error = attempt([&] {
+                   if (run_ == 0)
+                     fail(ErrorCode::invalid_call, "call start, resume or restart first");
+                   if (unfinished_) fail(ErrorCode::invalid_call, "call commit_snapshot first");
+                 })};
+  };
+  Verdict verdict = try_state(trial());
+  for (const Level level : all_levels) due[level] = due[level] || verdict.overdue[level];
+  if (!verdict.fault && due.any() && !verdict.draft) verdict = try_state(trial());
+  if (verdict.fault) {
+    statistics_.check_seconds += now() - since;
+    return recover(step, verdict);
+  }
+
+  step_ = step;
+  time_ = verdict.time;
+  retries_.reached({step_, time_});
+  if (verdict.draft) {
+    due = with_ring(due);
+    due[Level::memory] = due[Level::memory] && ring_takes_step();
+  }
+  if (due.any()) {
+    accept(std::move(verdict.draft), next_info(time_), due, since);
+  } else {
+    ring_.recycle(std::move(verdict.draft));
+    statistics_.check_seconds += now() - since;
+  }
+  levels_.throw_deferred();
+  return std::nullopt;
+}
+
+// What is taken for a slower level is free for the ring.
+LevelSet Engine::with_ring(LevelSet levels) const {
+  levels[Level::memory] = levels[Level::memory] || schedule_.regular()[Level::memory];
+  return levels;
+}
+
+// On the way back up from a fall, new snapshots must not push out the old ones that later attempts
+// will need. In a full ring they only replace each other.
+bool Engine::ring_takes_step() const {
+  return !retries_.in_episode() || !ring_.is_full() || ring_.newest()->info().id > retries_.base();
+}
+
+SnapshotInfo Engine::next_info(std::optional<double> time) {
+  return {.run = run_, .id = next_id_++, .parent = head_id_, .step = step_, .time = time};
+}
+
+void Engine::accept(SnapshotPtr snapshot, const SnapshotInfo& info, const LevelSet& levels,
+                    double since) {
+  Manifest& manifest = snapshot->edit_manifest();
+  manifest.info = info;
+  manifest.schema_version = options_.schema_version;
+  manifest.conserved = judge_.references();
+  snapshot->protect();
+  head_id_ = info.id;
+
+  for (const Level level : all_levels) {
+    if (!levels[level]) continue;
+    if (level == Level::memory) {
+      if (retries_.in_episode() && ring_.is_full() && ring_takes_step()) {
+        ring_.drop(ring_.newest()->info().id);
+      }
+      ring_.push(snapshot);
+    } else {
+      levels_.save(level, snapshot);
+    }
+    count_save(level, *snapshot, since);
+    since = now();
+  }
+  ring_.recycle(std::move(snapshot));
+}
+
+void Engine::count_save(Level level, const Snapshot& snapshot, double since) {
+  const double finished = now();
+  LevelStatistics& statistics = statistics_[level];
+  ++statistics.saves;
+  statistics.saved_bytes += snapshot.total_bytes();
+  statistics.save_seconds += finished - since;
+  schedule_.note_save(level, finished);
+}
+
+Engine::Trial Engine::trial_for(Call call, const SnapshotRequest& request) const {
+  static const CheckResult passed;
+  Trial trial{.call = call,
+              .step = request.step.value_or(step_),
+              .arguments = static_cast<std::uint64_t>(request.level),
+              .own_check = &passed,
+              .captures = true};
+  trial.error = attempt([&] {
+    if (unfinished_) fail(ErrorCode::invalid_call, "call commit_snapshot first");
+    if (request.level != Level::memory && levels_.store(request.level) == nullptr) {
+      fail(ErrorCode::invalid_argument, "the {} level is off", to_string(request.level));
+    }
+    if (trial.step < step_ || trial.step > limits::step) {
+      fail(ErrorCode::invalid_argument, "a snapshot cannot have step {} when the run is at step {}",
+           trial.step, step_);
+    }
+    validate_attributes(request.attributes);
+  });
+  return trial;
+}
+
+SnapshotInfo Engine::save_on_request(Trial trial, const SnapshotRequest& request) {
+  const double since = now();
+  const std::int64_t step = trial.step;
+  Verdict verdict = try_state(std::move(trial));
+  if (verdict.fault) {
+    fail(ErrorCode::check_failed, "step {} was not saved: {}", step, verdict.fault->reason);
+  }
+  if (run_ == 0) begin_run();
+  step_ = step;
+  time_ = verdict.time;
+  retries_.reached({step_, time_});
+  verdict.draft->edit_manifest().attributes = request.attributes;
+  LevelSet levels;
+  levels[request.level] = true;
+  const SnapshotInfo info = next_info(time_);
+  accept(std::move(verdict.draft), info, with_ring(levels), since);
+  levels_.throw_deferred();
+  return info;
+}
+
+SnapshotInfo Engine::snapshot(const SnapshotRequest& request) {
+  return save_on_request(trial_for(Call::snapshot, request), request);
+}
+
+void Engine::begin_snapshot(const SnapshotRequest& request) {
+  Trial trial = trial_for(Call::commit_snapshot, request);
+  std::optional<Unfinished> unfinished;
+  const auto prepare = [&] {
+    require_state(true);
+    trial.draft = ring_.blank();
+    unfinished = {request, trial, {}};
+  };
+  agree({.call = Call::begin_snapshot,
+         .step = trial.step,
+         .arguments = trial.arguments,
+         .error = trial.error ? trial.error : attempt(prepare)});
+  unfinished_ = std::move(unfinished);
+}
+
+void Engine::add_to_snapshot(std::string_view name) {
+  if (!unfinished_) fail(ErrorCode::invalid_call, "call begin_snapshot first");
+  Trial& trial = unfinished_->trial;
+  if (trial.error) return;
+  trial.error = attempt([&] {
+    require_state(true);
+    Entry* const entry = table_->get(name).get();
+    if (entry->spec->has(scratch)) {
+      fail(ErrorCode::invalid_argument, at_array(name), "scratch arrays are never saved");
+    }
+    if (!unfinished_->added.emplace(name).second) {
+      fail(ErrorCode::duplicate_name, at_array(name), "it is already in this snapshot");
+    }
+    const auto bad = capture_entries(pass_, {&entry, 1}, options_.memory.checksums, *trial.draft);
+    if (bad && !trial.fault) trial.fault = fault_from(*bad);
+  });
+  if (trial.error) trial.draft.reset();
+}
+
+SnapshotInfo Engine::commit_snapshot() {
+  if (!unfinished_) {
+    agree_on_call(Call::commit_snapshot, 0,
+                  [] { fail(ErrorCode::invalid_call, "call begin_snapshot first"); });
+  }
+  try {
+    const SnapshotRequest request = std::move(unfinished_->request);
+    const SnapshotInfo info = save_on_request(std::move(unfinished_->trial), request);
+    unfinished_.reset();
+    return info;
+  } catch (const Error&) {
+    unfinished_.reset();
+    throw;
+  }
+}
+
+}  // namespace belay::detail

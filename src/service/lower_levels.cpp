@@ -1,0 +1,130 @@
+#include "service/lower_levels.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+
+namespace belay::detail {
+
+void LowerLevels::add(std::unique_ptr<Store> store, bool in_background) {
+  Slot& slot = slots_[store->level()];
+  slot.store = std::move(store);
+  slot.in_background = in_background;
+}
+
+std::uint64_t LowerLevels::highest_id() const {
+  std::uint64_t highest = 0;
+  for (const Slot& slot : slots_.values) {
+    if (slot.last_saved) highest = std::max(highest, slot.last_saved->id);
+  }
+  return highest;
+}
+
+LevelSet LowerLevels::working() const {
+  LevelSet levels;
+  for (const Level level : all_levels) {
+    const Store* held = store(level);
+    levels[level] = held != nullptr && held->busy() && !held->ready();
+  }
+  return levels;
+}
+
+void LowerLevels::save(Level level, const std::shared_ptr<const SnapshotView>& snapshot) {
+  Slot& slot = slots_[level];
+  drain(slot);
+  slot.saved_before = std::exchange(slot.last_saved, snapshot->manifest().info);
+  note_failure(slot, attempt([&] { slot.store->save(snapshot); }));
+  if (!slot.in_background) drain(slot);
+}
+
+void LowerLevels::advance(const LevelSet& working) {
+  for (const Level level : all_levels) {
+    Slot& slot = slots_[level];
+    if (slot.store && slot.store->busy() && !working[level]) advance(slot);
+  }
+}
+
+void LowerLevels::advance(Slot& slot) {
+  note_failure(slot, attempt([&] { slot.store->advance(); }));
+}
+
+void LowerLevels::drain() {
+  for (Slot& slot : slots_.values) drain(slot);
+}
+
+void LowerLevels::drain(Slot& slot) {
+  while (slot.store && slot.store->busy()) advance(slot);
+}
+
+void LowerLevels::note_failure(Slot& slot, std::optional<Error> error) {
+  if (!error) return;
+  slot.may_hold_id = slot.last_saved->id;
+  if (!deferred_) {
+    deferred_ =
+        Error(error->code(),
+              fmt::format("step {} was not saved to the {} level: {}", slot.last_saved->step,
+                          to_string(slot.store->level()), error->cause()),
+              {error->rank(), error->array(), error->path()});
+  }
+  slot.last_saved = slot.saved_before;
+}
+
+void LowerLevels::throw_deferred() {
+  if (const auto error = std::exchange(deferred_, std::nullopt)) throw Error(*error);
+}
+
+std::vector<Source> LowerLevels::sources() {
+  struct Ranked {
+    std::uint64_t id;
+    Source source;
+  };
+  drain();
+  std::vector<Ranked> ranked;
+  for (const Slot& slot : slots_.values) {
+    if (!slot.store) continue;
+    std::uint64_t id = UINT64_MAX;
+    for (Candidate& candidate : slot.store->candidates()) {
+      // The id of a broken one is unknown, so it keeps its place behind the one before it.
+      if (!candidate.problem) id = std::min(id, candidate.info.id);
+      ranked.push_back({id, {std::move(candidate), slot.store.get()}});
+    }
+  }
+  std::ranges::stable_sort(ranked, std::greater{}, &Ranked::id);
+  std::vector<Source> sorted;
+  sorted.reserve(ranked.size());
+  for (Ranked& item : ranked) sorted.push_back(std::move(item.source));
+  return sorted;
+}
+
+void LowerLevels::continue_from(const SnapshotInfo& head) {
+  for (Slot& slot : slots_.values) {
+    if (slot.store) continue_from(slot, head);
+  }
+}
+
+void LowerLevels::abandon_after(const SnapshotInfo& head) {
+  for (Slot& slot : slots_.values) {
+    const std::uint64_t newest =
+        std::max(slot.may_hold_id, slot.last_saved ? slot.last_saved->id : 0);
+    if (newest > head.id) continue_from(slot, head);
+  }
+}
+
+void LowerLevels::continue_from(Slot& slot, const SnapshotInfo& head) {
+  drain(slot);
+  slot.last_saved = slot.store->continue_from(head);
+  slot.may_hold_id = 0;
+}
+
+void LowerLevels::close(bool run_completed) {
+  drain();
+  for (Slot& slot : slots_.values) {
+    if (!slot.store) continue;
+    // If the last save has failed, what the levels hold is all that there is.
+    const auto error = attempt([&] { slot.store->close(run_completed && !deferred_); });
+    if (!deferred_) deferred_ = error;
+    slot.store.reset();
+  }
+}
+
+}  // namespace belay::detail

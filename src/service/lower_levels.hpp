@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/store.hpp"
+#include "service/level_set.hpp"
+
+namespace belay::detail {
+
+/// A candidate, and the level that offers it. `store` is null for a file from elsewhere.
+struct Source {
+  Candidate candidate;
+  Store* store = nullptr;
+
+  [[nodiscard]] Level level() const { return store != nullptr ? store->level() : Level::disk; }
+};
+
+/// The levels below the ring. A failed save must not stop a rollback or the next save, so it is
+/// kept until throw_deferred(). Calls are collective unless they are const.
+class LowerLevels {
+ public:
+  /// Local. Faster levels first. Saves to a level that is not `in_background` end within save().
+  void add(std::unique_ptr<Store> store, bool in_background);
+
+  [[nodiscard]] Store* store(Level level) const { return slots_[level].store.get(); }
+  [[nodiscard]] std::optional<SnapshotInfo> last_saved(Level level) const {
+    return slots_[level].last_saved;
+  }
+  [[nodiscard]] std::uint64_t highest_id() const;
+  /// The levels whose save cannot advance yet on this rank.
+  [[nodiscard]] LevelSet working() const;
+
+  /// Waits for the level's previous save first, which bounds the memory that saves hold.
+  void save(Level level, const std::shared_ptr<const SnapshotView>& snapshot);
+  /// Advances the saves that no rank is still working on.
+  void advance(const LevelSet& working);
+  void drain();
+  void throw_deferred();
+
+  /// All candidates, newest first, and of equal ones the faster level first.
+  [[nodiscard]] std::vector<Source> sources();
+  void continue_from(const SnapshotInfo& head);
+  /// The same within one run, at no cost for levels that hold nothing newer.
+  void abandon_after(const SnapshotInfo& head);
+  void close(bool run_completed);
+
+ private:
+  struct Slot {
+    std::unique_ptr<Store> store;
+    bool in_background = false;
+    std::optional<SnapshotInfo> last_saved;
+    std::optional<SnapshotInfo> saved_before;
+    std::uint64_t may_hold_id = 0;  ///< A save that failed late may still have left its file.
+  };
+
+  void advance(Slot& slot);
+  void drain(Slot& slot);
+  void continue_from(Slot& slot, const SnapshotInfo& head);
+  void note_failure(Slot& slot, std::optional<Error> error);
+
+  PerLevel<Slot> slots_;
+  std::optional<Error> deferred_;
+};
+
+}  // namespace belay::detail

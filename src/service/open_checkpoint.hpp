@@ -1,0 +1,72 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/comm.hpp"
+#include "base/store.hpp"
+#include "disk/file_system.hpp"
+#include "memory/state_change.hpp"
+#include "service/partition.hpp"
+#include "service/restore_plan.hpp"
+
+namespace belay::detail {
+
+/// Collective. If the change fails on any rank, the state is invalid on all.
+void commit_everywhere(const Comm& comm, EntryTable& table, StateChange& change, Pass& pass);
+
+/// The inside of a Checkpoint: takes a stored snapshot of any level into a registry.
+class OpenCheckpoint {
+ public:
+  /// With `own_files`, it stands alone: it keeps that file system, and close() frees `comm`.
+  OpenCheckpoint(Comm comm, std::unique_ptr<SnapshotReader> reader, Level level,
+                 std::filesystem::path path, std::unique_ptr<FileSystem> own_files = {});
+  static Checkpoint wrap(std::unique_ptr<OpenCheckpoint> open) {
+    return Checkpoint(std::move(open));
+  }
+  static OpenCheckpoint& of(const Checkpoint& checkpoint);
+
+  [[nodiscard]] const Contents& contents() const { return contents_; }
+  [[nodiscard]] Level level() const { return level_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  /// A hash of the names and kinds of its arrays, and of the application's schema version.
+  [[nodiscard]] std::uint64_t schema() const;
+
+  [[nodiscard]] bool has_restored() const { return has_restored_; }
+  /// Whether the registry now holds what a rollback to this checkpoint would give it.
+  [[nodiscard]] bool is_restored_exactly(EntryTable& table) const;
+
+  // Collective.
+  void restore(EntryTable& table, const RestoreOptions& options);
+  [[nodiscard]] StateChange prepare_rollback(EntryTable& table);
+  void close();
+
+ private:
+  using Cuts = std::map<std::string, AskedCut>;
+
+  [[nodiscard]] bool has_same_ranks() const { return contents_.ranks == comm_.size(); }
+  [[nodiscard]] std::vector<RowRange> rows_to_read(const EntryTable& table,
+                                                   std::span<const PlannedArray> plan,
+                                                   const Cuts& cuts) const;
+  [[nodiscard]] StateChange prepare(EntryTable& table, std::span<const PlannedArray> plan,
+                                    const Cuts& cuts);
+  template <class Work>
+  std::optional<Error> attempt_here(Work&& work) const;
+
+  Comm comm_;
+  std::unique_ptr<FileSystem> own_files_;
+  std::unique_ptr<SnapshotReader> reader_;
+  Contents contents_;
+  Level level_;
+  std::filesystem::path path_;
+  std::vector<SpecPtr> specs_;
+  std::optional<std::vector<RowRange>> written_;
+  Cuts asked_;  // Of earlier stages too, so that a layout is cut alike in all.
+  std::vector<bool> restored_;
+  bool has_restored_ = false;
+};
+
+}  // namespace belay::detail

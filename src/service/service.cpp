@@ -1,0 +1,122 @@
+#include "belay/service.hpp"
+
+#include "belay/fault_injection.hpp"
+#include "service/engine.hpp"
+
+namespace belay {
+namespace {
+
+using detail::Engine;
+
+Restorer restoring_all(Engine& engine, const RestoreOptions& options) {
+  return [&](Checkpoint& checkpoint) { checkpoint.restore(engine.registry(), options); };
+}
+
+}  // namespace
+
+Service::Service(MPI_Comm comm, Registry& state, Options options)
+    : Service(Engine::make_service(comm, state, std::move(options), {})) {}
+Service::Service(std::unique_ptr<Engine> engine) : engine_(std::move(engine)) {}
+Service::Service(Service&&) noexcept = default;
+Service& Service::operator=(Service&&) noexcept = default;
+Service::~Service() = default;
+
+Engine& Service::engine() const {
+  if (!engine_) detail::fail(ErrorCode::invalid_call, "the service has been moved from");
+  return *engine_;
+}
+
+void Service::add_check(const std::string& name, std::function<CheckResult()> check) {
+  engine().judge().add_check(name, std::move(check));
+}
+
+void Service::conserve(const std::string& name, std::function<void(ExactSum&)> add_terms,
+                       Tolerance tolerance) {
+  engine().judge().conserve(name, std::move(add_terms), tolerance);
+}
+
+void Service::rebase(std::string_view name) { engine().judge().rebase(name); }
+
+void Service::track_time(const std::string& name) {
+  engine().judge().track_time(engine().table(), name);
+}
+
+void Service::start(std::int64_t step) { engine().enter(&Engine::start, step); }
+
+std::optional<SnapshotCopy> Service::resume(const RestoreOptions& options) {
+  return resume(restoring_all(engine(), options));
+}
+
+std::optional<SnapshotCopy> Service::resume(const Restorer& restorer) {
+  return engine().enter(&Engine::resume, restorer);
+}
+
+SnapshotCopy Service::restart(const std::filesystem::path& path, const RestoreOptions& options) {
+  return restart(path, restoring_all(engine(), options));
+}
+
+SnapshotCopy Service::restart(const std::filesystem::path& path, const Restorer& restorer) {
+  return engine().enter(&Engine::restart, path, restorer);
+}
+
+std::optional<Fall> Service::finish_step(const CheckResult& own_check) {
+  return engine().enter(&Engine::finish_step, own_check);
+}
+
+std::optional<Fault> Service::check(const CheckResult& own_check) {
+  return engine().enter(&Engine::check, own_check);
+}
+
+SnapshotInfo Service::snapshot(const SnapshotRequest& request) {
+  return engine().enter(&Engine::snapshot, request);
+}
+
+void Service::begin_snapshot(const SnapshotRequest& request) {
+  engine().enter(&Engine::begin_snapshot, request);
+}
+
+void Service::add_to_snapshot(std::string_view name) {
+  engine().enter(&Engine::add_to_snapshot, name);
+}
+
+SnapshotInfo Service::commit_snapshot() { return engine().enter(&Engine::commit_snapshot); }
+SnapshotCopy Service::rollback() { return engine().enter(&Engine::rollback, std::nullopt); }
+SnapshotCopy Service::rollback(std::uint64_t id) { return engine().enter(&Engine::rollback, id); }
+void Service::wait() { engine().enter(&Engine::wait); }
+
+void Service::close() {
+  if (!engine().is_closed()) engine().enter(&Engine::close, true);
+}
+
+std::int64_t Service::step() const { return engine().step(); }
+
+std::vector<SnapshotCopy> Service::snapshots() const {
+  std::vector<SnapshotCopy> copies;
+  const auto held = engine().ring().snapshots();
+  for (auto at = held.rbegin(); at != held.rend(); ++at) {
+    copies.push_back({(*at)->info(), Level::memory});
+  }
+  return copies;
+}
+
+Attributes Service::attributes(std::uint64_t id) const {
+  const detail::SnapshotPtr snapshot = engine().ring().newest(id);
+  if (!snapshot || snapshot->info().id != id) {
+    detail::fail(ErrorCode::invalid_argument, "no snapshot in memory has id {}", id);
+  }
+  return snapshot->manifest().attributes;
+}
+
+std::optional<SnapshotInfo> Service::last_saved(Level level) const {
+  return engine().last_saved(level);
+}
+
+const Statistics& Service::statistics() const { return engine().statistics(); }
+const Options& Service::options() const { return engine().options(); }
+
+bool damage_newest_snapshot(Service& service) {
+  Engine& engine = Engine::of(service);
+  return engine.ring().damage_newest(engine.table().pool());
+}
+
+}  // namespace belay
