@@ -1,0 +1,1 @@
+belay_add_test(kernel_test SERIAL SOURCES kernel_test.cpp LINKS belay_internal PkgConfig::XXHASH)
