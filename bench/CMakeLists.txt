@@ -1,0 +1,10 @@
+find_package(benchmark REQUIRED)
+
+add_executable(belay_bench
+  clamr_cases.cpp
+  disk_cases.cpp
+  harness.cpp
+  main.cpp
+  memory_cases.cpp
+  workload.cpp)
+target_link_libraries(belay_bench PRIVATE belay::belay benchmark::benchmark fmt::fmt HDF5::HDF5)
