@@ -1,0 +1,31 @@
+belay_add_layer(disk
+  SOURCES
+    appender.cpp
+    belay_writer.cpp
+    byte_order.cpp
+    checkpoint_file.cpp
+    checkpoint_write.cpp
+    description.cpp
+    disk_store.cpp
+    draft.cpp
+    exchange.cpp
+    extent_reader.cpp
+    file_system.cpp
+    folder.cpp
+    hdf5_reader.cpp
+    hdf5_skeleton.cpp
+    hdf5_support.cpp
+    hdf5_writer.cpp
+    index.cpp
+    layout.cpp
+    listing.cpp
+    mpi_file.cpp
+    names.cpp
+    phased_job.cpp
+    piece_encoder.cpp
+    posix_file.cpp
+    shared_reader.cpp
+    verify.cpp
+    write_checkpoint.cpp
+  USES base encode
+  LINKS HDF5::HDF5)

@@ -43,6 +43,9 @@ struct Damage {
 /// is verified and in this machine's byte order. Its memory does not grow with the data.
 class CheckpointFile {
  public:
+  /// Told the bytes of array data done so far, and their total.
+  using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
+
   /// Reads the header and the catalog. Throws unknown_format, too_new, damaged or io_failed.
   CheckpointFile(const std::filesystem::path& path, FileSystem& files, int read_retries = 3);
   /// Reads nothing yet: `head` comes from another process that has the same file open.
@@ -67,13 +70,11 @@ class CheckpointFile {
   /// Any range of the bytes of the whole array.
   void read_bytes(std::size_t array, std::uint64_t offset, std::span<std::byte> destination);
   /// Computed from the data, as StoredArray::md5 defines it.
-  [[nodiscard]] std::string compute_md5(std::size_t array);
+  [[nodiscard]] std::string compute_md5(std::size_t array, const Progress& progress = {});
 
   /// Throws if a subfile is missing or has the wrong size. Reads no data.
   void check_subfiles();
 
-  /// Told the bytes of array data done so far, and their total.
-  using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
   /// Checks every byte of a .belay file, and all that belay reads of an HDF5 file. Returns the
   /// damaged places, up to `most` of them.
   [[nodiscard]] std::vector<Damage> verify(const Progress& progress = {}, std::size_t most = 100);

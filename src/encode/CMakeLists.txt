@@ -3,10 +3,12 @@ belay_add_layer(encode
     block_kernel_avx2.cpp
     block_kernel_baseline.cpp
     block_pass.cpp
+    compression.cpp
     convert.cpp
+    md5.cpp
     range_check.cpp
   USES base
-  LINKS PkgConfig::XXHASH)
+  LINKS PkgConfig::XXHASH PkgConfig::BLOSC OpenSSL::Crypto)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(block_kernel_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)

@@ -1,0 +1,209 @@
+#include "disk/draft.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <map>
+#include <random>
+
+#include "disk/appender.hpp"
+#include "disk/codec.hpp"
+#include "disk/mpi_file.hpp"
+#include "disk/names.hpp"
+#include "encode/block_pass.hpp"
+#include "encode/md5.hpp"
+
+namespace belay::detail {
+namespace {
+
+std::int64_t draw_file_id() {
+  std::uint64_t id = std::chrono::system_clock::now().time_since_epoch().count();
+  // The clock alone will do where there is no source of randomness.
+  (void)attempt([&] {
+    std::random_device device;
+    id ^= (std::uint64_t{device()} << 32U) | device();
+  });
+  return static_cast<std::int64_t>(id);
+}
+
+}  // namespace
+
+Draft::Draft(const Comm& comm, WriteOrder write_order)
+    : order(std::move(write_order)), rank(comm.rank()), ranks(comm.size()) {
+  const DiskOptions& options = order.options;
+  header.byte_order = order.byte_order;
+  if (options.format == FileFormat::hdf5) {
+    header.features = feature::data_in_hdf5;
+  } else {
+    if (options.compression != Compression::none) header.features |= feature::compressed;
+    if (options.subfiles != 0) header.features |= feature::subfiles;
+  }
+}
+
+std::uint64_t Draft::rows(std::size_t view, std::size_t array) const {
+  const ArrayExtent& extent = order.views[view]->manifest().arrays[array];
+  return extent.spec->has(replicated) && (rank != 0 || view != 0) ? 0 : extent.rows;
+}
+
+std::filesystem::path Draft::path_of(std::uint64_t file) const {
+  return file == 0 ? partial : subfile_folder_of(partial) / subfile_name(file - 1);
+}
+
+void Draft::throw_if_stopped() const {
+  if (stop) fail(ErrorCode::invalid_call, "the write was stopped");
+}
+
+void Draft::count_rows(const Exchange& exchange) {
+  const auto& extents = order.views.front()->manifest().arrays;
+  Exchange::Values mine(extents.size() + 1);
+  segments.resize(order.views.size());
+  for (std::size_t view = 0; view < segments.size(); ++view) {
+    for (std::size_t array = 0; array < extents.size(); ++array) {
+      const std::uint64_t count = rows(view, array);
+      const std::uint64_t length = count * extents[array].spec->row_bytes;
+      mine[array] += static_cast<std::int64_t>(count);
+      segments[view].blocks += block_count(length);
+      if (!header.has(feature::data_in_hdf5)) segments[view].data_bytes += length;
+    }
+  }
+  if (rank == 0) mine.back() = draw_file_id();
+  const auto totals = exchange.sum(mine);
+  const auto below = exchange.sum_below(mine);
+  header.file_id = totals.back();
+  partial = partial_path(order.target, header.file_id);
+  first_rows.assign(below.begin(), below.end() - 1);
+  // A placeholder gives the catalog its final size.
+  const std::string md5(order.options.md5 ? Md5::hex_digits : 0, '0');
+  for (std::size_t array = 0; array < extents.size(); ++array) {
+    catalog.add(extents[array].spec, totals[array], md5);
+  }
+}
+
+void Draft::place_segments(const Exchange& exchange) {
+  Exchange::Values mine;
+  for (const WriterRecord& segment : segments) {
+    mine.insert(mine.end(), {order.node, static_cast<std::int64_t>(segment.blocks),
+                             static_cast<std::int64_t>(segment.data_bytes)});
+  }
+  const auto all = exchange.gather(mine);
+  const std::size_t writers = all.size() / 3;
+  const int asked = header.has(feature::subfiles) ? order.options.subfiles : 0;
+  std::map<std::int64_t, std::uint64_t> file_of_node;
+  std::vector<std::uint64_t> ends{header_bytes};
+  Exchange::Values places;
+  for (std::size_t writer = 0; writer < writers; ++writer) {
+    WriterRecord& segment = directory.emplace_back();
+    if (asked == one_per_node) {
+      segment.file = file_of_node.emplace(all[3 * writer], ends.size()).first->second;
+    } else if (asked > 0) {
+      segment.file = 1 + (writer * std::min<std::size_t>(asked, writers) / writers);
+    }
+    if (segment.file == ends.size()) ends.push_back(0);
+    segment.offset = ends[segment.file];
+    segment.blocks = all[(3 * writer) + 1];
+    segment.data_bytes = all[(3 * writer) + 2];
+    ends[segment.file] = segment.end(arrays());
+    places.insert(places.end(), {static_cast<std::int64_t>(segment.file),
+                                 static_cast<std::int64_t>(segment.offset)});
+  }
+  header.catalog_offset = ends.front();
+  catalog.subfile_bytes.assign(ends.begin() + 1, ends.end());
+  places = exchange.scatter(places, 2 * segments.size());
+  for (std::size_t view = 0; view < segments.size(); ++view) {
+    segments[view].file = places[2 * view];
+    segments[view].offset = places[(2 * view) + 1];
+  }
+}
+
+void Draft::describe() {
+  const Manifest& manifest = order.views.front()->manifest();
+  Contents& contents = catalog.contents;
+  contents.info = manifest.info;
+  contents.ranks = static_cast<int>(directory.size());
+  contents.schema_version = manifest.schema_version;
+  contents.failed = manifest.failed;
+  contents.attributes = manifest.attributes;
+  if (manifest.conserved) contents.conserved = *manifest.conserved;
+  catalog.number = order.number;
+  catalog.permanent = order.permanent;
+  catalog.compression = order.options.compression;
+  if (header.has(feature::subfiles)) catalog.subfile_folder = subfile_folder_of(partial).filename();
+  const std::string encoded = encode_catalog(catalog);
+  header.catalog_bytes = encoded.size();
+  header.catalog_checksum = xxh3(bytes_of(encoded));
+  // A checkpoint that no reader would accept must not push out a good one.
+  decode_catalog(header, encoded);
+}
+
+ExtentRecord Draft::next_extent(std::size_t view, std::size_t array, std::uint64_t& first_block,
+                                std::uint64_t data_bytes) {
+  const ExtentRecord extent{first_rows[array], rows(view, array), first_block, data_bytes};
+  first_rows[array] += extent.rows;
+  first_block += block_count(bytes(view, array));
+  return extent;
+}
+
+void Draft::write_head(File& file, std::uint64_t base) {
+  const std::string encoded = encode_catalog(catalog);
+  header.catalog_checksum = xxh3(bytes_of(encoded));
+  Appender tail(file, base, header.catalog_offset);
+  tail.append(bytes_of(encoded));
+  for (const WriterRecord& segment : directory) tail.append_record(segment, header.file_id);
+  tail.flush();
+  file.write(base, bytes_of(encode_header(header)));
+}
+
+void Draft::compute_digests() {
+  CheckpointFile written(partial, order.files, order.options.read_retries);
+  for (std::size_t array = 0; array < arrays(); ++array) {
+    catalog.contents.arrays[array].md5 =
+        written.compute_md5(array, [&](auto...) { throw_if_stopped(); });
+  }
+}
+
+void Draft::discard() const {
+  if (rank != 0 || partial.empty()) return;
+  (void)attempt([&] {
+    // If it has its final name already, the subfiles are no longer the draft's.
+    if (order.files.status(partial).exists()) remove_partial(partial, order.files);
+  });
+}
+
+void remove_subfiles(const std::filesystem::path& subfile_folder, FileSystem& files) {
+  if (files.status(subfile_folder).kind != FileStatus::Kind::folder) return;
+  bool all_ours = true;
+  for (const std::string& name : files.list(subfile_folder)) {
+    if (is_subfile_name(name)) {
+      files.remove(subfile_folder / name);
+    } else {
+      all_ours = false;
+    }
+  }
+  if (all_ours) files.remove(subfile_folder);
+}
+
+void remove_partial(const std::filesystem::path& partial, FileSystem& files) {
+  remove_subfiles(subfile_folder_of(partial), files);
+  files.remove(partial);
+}
+
+void validate_write_options(const DiskOptions& options) {
+  validate_hints(options.hints);
+  if (options.subfiles < one_per_node) {
+    fail(ErrorCode::invalid_argument, "{} is not a number of subfiles", options.subfiles);
+  }
+  if (options.md5) Md5().add({});
+}
+
+std::int64_t node_key(const Comm& comm, const DiskOptions& options) {
+  if (options.subfiles != one_per_node) return 0;
+  MPI_Comm handle = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_split_type(comm.handle(), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &handle),
+            "MPI_Comm_split_type");
+  Comm node(handle);
+  std::int64_t highest_rank = comm.rank();
+  node.max({&highest_rank, 1});
+  node.free();
+  return highest_rank;
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "base/manifest.hpp"
+#include "disk/exchange.hpp"
+#include "disk/file_system.hpp"
+#include "disk/layout.hpp"
+
+namespace belay::detail {
+
+struct Draft;
+
+/// What to write, and where.
+struct WriteOrder {
+  std::vector<const SnapshotView*> views;  ///< This rank's writers. All ranks have as many.
+  std::filesystem::path target;
+  const DiskOptions& options;
+  FileSystem& files;
+  MPI_Comm self;      ///< For MPI-IO.
+  std::int64_t node;  ///< The same on the ranks of a node, if subfiles go by node.
+  std::endian byte_order = std::endian::native;
+  /// On rank 0: the checkpoint's place in its run, and what gives the complete file its name.
+  std::uint64_t number = 0;
+  bool permanent = false;
+  std::function<void(const Draft&)> publish{};
+};
+
+/// A checkpoint on its way to disk: what both formats share. Its steps come in this order.
+struct Draft {
+  Draft(const Comm& comm, WriteOrder write_order);
+
+  /// Learns where this rank's rows lie in each array, and the file's id.
+  void count_rows(const Exchange& exchange);
+  /// Gives each segment its place. Their data_bytes must be known by then.
+  void place_segments(const Exchange& exchange);
+  /// On rank 0: completes the catalog and the header, except for the digests.
+  void describe();
+  /// For each view and array in turn. Moves `first_block` and first_rows past the extent.
+  ExtentRecord next_extent(std::size_t view, std::size_t array, std::uint64_t& first_block,
+                           std::uint64_t data_bytes);
+  /// On rank 0, once all segments are written: the header, the catalog and the directory.
+  void write_head(File& file, std::uint64_t base);
+  /// On rank 0, once the file can be read. The head then has to be written again.
+  void compute_digests();
+  /// On rank 0, after a failure. Never throws, since the next job cleans up too.
+  void discard() const;
+
+  [[nodiscard]] std::size_t arrays() const { return catalog.specs.size(); }
+  /// Rows that a view stores: none of replicated data, except in the very first.
+  [[nodiscard]] std::uint64_t rows(std::size_t view, std::size_t array) const;
+  [[nodiscard]] std::uint64_t bytes(std::size_t view, std::size_t array) const {
+    return rows(view, array) * catalog.specs[array]->row_bytes;
+  }
+  [[nodiscard]] std::filesystem::path path_of(std::uint64_t file) const;
+  void throw_if_stopped() const;
+
+  WriteOrder order;
+  int rank;
+  int ranks;
+  std::atomic<bool> stop = false;
+  std::atomic<bool> done_with_views = false;
+
+  std::filesystem::path partial;
+  Header header;
+  Catalog catalog;                        ///< Complete on rank 0; elsewhere it has the arrays.
+  std::vector<std::uint64_t> first_rows;  ///< Per array, of this rank's next view.
+  std::vector<WriterRecord> segments;     ///< Per view.
+  std::vector<WriterRecord> directory;    ///< On rank 0.
+};
+
+/// Removes an unfinished file, after its subfiles.
+void remove_partial(const std::filesystem::path& partial, FileSystem& files);
+void remove_subfiles(const std::filesystem::path& subfile_folder, FileSystem& files);
+
+/// Throws for options with which nothing can be written.
+void validate_write_options(const DiskOptions& options);
+/// Collective. For WriteOrder::node.
+std::int64_t node_key(const Comm& comm, const DiskOptions& options);
+
+}  // namespace belay::detail

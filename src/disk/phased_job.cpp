@@ -1,0 +1,68 @@
+#include "disk/phased_job.hpp"
+
+namespace belay::detail {
+
+PhasedJob::PhasedJob(const Comm& comm, Threading threading, std::vector<Phase> phases,
+                     std::atomic<bool>& stop)
+    : comm_(comm), threading_(threading), phases_(std::move(phases)), stop_(stop) {}
+
+void PhasedJob::start() {
+  if (threading_ == Threading::everything) {
+    in_background([this] { run(Exchange(comm_, &stop_), false); });
+  } else {
+    run(Exchange(comm_), threading_ == Threading::local_work);
+  }
+}
+
+bool PhasedJob::advance() {
+  if (thread_.joinable()) thread_.join();
+  comm_.agree_on(error_);
+  if (next_ == phases_.size()) return true;
+  run(Exchange(comm_), true);
+  return false;
+}
+
+void PhasedJob::abandon() {
+  stop_ = true;
+  if (thread_.joinable()) thread_.join();
+}
+
+void PhasedJob::run(const Exchange& exchange, bool until_long) {
+  const auto broken = attempt([&] {
+    for (bool agreed = true; next_ < phases_.size();) {
+      if (!agreed && exchange.any(error_.has_value())) return;
+      const Phase& phase = phases_[next_++];
+      if (phase.exchange) phase.exchange(exchange);
+      agreed = !phase.work;
+      if (!phase.work) continue;
+      if (until_long && !phase.brief) {
+        in_background([this, &phase] { work(phase); });
+        return;
+      }
+      work(phase);
+    }
+  });
+  if (broken) error_ = broken;
+}
+
+void PhasedJob::work(const Phase& phase) {
+  error_ = attempt([&] {
+    if (stop_) fail(ErrorCode::invalid_call, "the write was stopped");
+    phase.work();
+  });
+}
+
+void PhasedJob::in_background(const std::function<void()>& task) {
+  working_ = true;
+  const auto no_thread = attempt([&] {
+    thread_ = std::thread([this, task] {
+      task();
+      working_ = false;
+    });
+  });
+  if (!no_thread) return;
+  task();
+  working_ = false;
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "disk/checkpoint_file.hpp"
+#include "disk/index.hpp"
+
+namespace belay::detail {
+
+/// See CheckpointFile::verify.
+std::vector<Damage> find_damage(Index& index, const CheckpointFile::Progress& progress,
+                                std::size_t most);
+
+}  // namespace belay::detail

@@ -1,0 +1,74 @@
+#include "disk/write_checkpoint.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "belay/limits.hpp"
+#include "disk/checkpoint_write.hpp"
+#include "disk/listing.hpp"
+#include "disk/names.hpp"
+
+namespace belay::detail {
+namespace {
+
+void replace_target(const Draft& draft) {
+  FileSystem& files = draft.order.files;
+  const auto& target = draft.order.target;
+  std::string old_subfiles;
+  if (files.status(target).exists()) {
+    old_subfiles = inspect_file(target, files, 0).storage.subfile_folder;
+  }
+  files.rename(draft.partial, target);
+  files.sync_folder(folder_of(target));
+  if (owns_subfiles(target, old_subfiles)) remove_subfiles(folder_of(target) / old_subfiles, files);
+}
+
+void validate(const Comm& comm, std::span<const SnapshotView* const> writers,
+              const std::filesystem::path& path, FileSystem& files) {
+  if (writers.empty() || writers.size() > static_cast<std::size_t>(limits::ranks / comm.size())) {
+    fail(ErrorCode::invalid_argument, "a rank cannot stand for {} writers", writers.size());
+  }
+  if (comm.rank() != 0) return;
+  const FileStatus target = files.status(path);
+  if (!path.has_filename() || (target.exists() && target.kind != FileStatus::Kind::file)) {
+    fail(ErrorCode::invalid_argument, {.path = path}, "it is not the name of a regular file");
+  }
+  if (files.status(folder_of(path)).kind != FileStatus::Kind::folder) {
+    fail(ErrorCode::io_failed, {.path = path}, "its folder does not exist");
+  }
+}
+
+}  // namespace
+
+void write_checkpoint(const Comm& comm, const SnapshotView& view, const std::filesystem::path& path,
+                      const DiskOptions& options, FileSystem& files) {
+  write_checkpoint(comm, std::array{&view}, path, options, files);
+}
+
+void write_checkpoint(const Comm& comm, std::span<const SnapshotView* const> writers,
+                      const std::filesystem::path& path, const DiskOptions& options,
+                      FileSystem& files, std::endian byte_order) {
+  auto most_writers = static_cast<std::int64_t>(writers.size());
+  comm.max({&most_writers, 1});
+  comm.agree([&] {
+    validate_write_options(options);
+    validate(comm, writers, path, files);
+    if (writers.size() != static_cast<std::size_t>(most_writers)) {
+      fail(ErrorCode::ranks_disagree, "all ranks must stand for as many writers");
+    }
+  });
+  const SelfComm self;
+  CheckpointWrite(comm,
+                  {.views = {writers.begin(), writers.end()},
+                   .target = path,
+                   .options = options,
+                   .files = files,
+                   .self = self.handle(),
+                   .node = node_key(comm, options),
+                   .byte_order = byte_order,
+                   .publish = replace_target},
+                  Threading::caller)
+      .advance();
+}
+
+}  // namespace belay::detail
