@@ -33,16 +33,19 @@ class Hdf5Writer {
     addresses_ = {shared[0], shared[1]};
     const h5::Quiet quiet;
     std::optional<MpiPath> name;
+    std::optional<MpiHints> hints;
     Handle access;
     agree([&] {
       bytes_ = order_.files.open(draft_.partial, OpenMode::write);
       name.emplace(draft_.partial);
-      access = parallel_access();
+      access = h5::file_access();
+      hints.emplace(order_.options.hints);
       transfer_ = Handle(H5Pcreate(H5P_DATASET_XFER), "set up a write");
       check(H5Pset_dxpl_mpio(transfer_, H5FD_MPIO_COLLECTIVE), "set up a write");
       first_blocks_.resize(order_.views.size());
       for (const WriterRecord& segment : draft_.segments) checksums_.emplace_back(segment.blocks);
     });
+    agree([&] { make_parallel(access, *hints); });
     Handle file;
     agree([&] { file = Handle(H5Fopen(name->c_str(), H5F_ACC_RDWR, access), "open it"); });
     for (std::size_t array = 0; array < draft_.arrays(); ++array) {
@@ -114,14 +117,13 @@ class Hdf5Writer {
     comm_.agree([&] { in_hdf5(std::forward<Work>(work)); });
   }
 
-  [[nodiscard]] Handle parallel_access() const {
+  /// Collective, since HDF5 duplicates the communicator.
+  void make_parallel(hid_t access, const MpiHints& hints) const {
     constexpr std::string_view action = "set up MPI-IO";
-    Handle access = h5::file_access();
-    check(H5Pset_fapl_mpio(access, comm_.handle(), MpiHints(order_.options.hints).get()), action);
-    // HDF5 1.10 does not keep ranks in step for this when it looks up compressed chunks.
+    check(H5Pset_fapl_mpio(access, comm_.handle(), hints.get()), action);
+    // Not with compression: there, each rank looks up other chunks.
     check(H5Pset_all_coll_metadata_ops(access, order_.options.compression == Compression::none),
           action);
-    return access;
   }
 
   /// Verified bytes of one view's extent, from any offset. Notes their blocks' checksums.

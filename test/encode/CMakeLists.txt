@@ -1,1 +1,2 @@
 belay_add_test(kernel_test SERIAL SOURCES kernel_test.cpp LINKS belay_internal PkgConfig::XXHASH)
+belay_add_test(compression_test SERIAL SOURCES compression_test.cpp)
