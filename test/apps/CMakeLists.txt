@@ -1,0 +1,11 @@
+find_package(nlohmann_json REQUIRED)
+find_package(PNG REQUIRED)
+
+belay_add_test(clamr_solver_test SOURCES clamr_solver_test.cpp RANKS 1 3 LINKS clamr_core)
+belay_add_test(clamr_recovery_test SOURCES clamr_recovery_test.cpp RANKS 1 2 3 4 LINKS clamr_core)
+belay_add_test(clamr_state_file_test SOURCES clamr_state_file_test.cpp RANKS 1 3
+               LINKS clamr_core HDF5::HDF5 OpenSSL::Crypto)
+belay_add_test(clamr_program_test SOURCES clamr_program_test.cpp SERIAL
+               LINKS clamr_core belay_test_launch nlohmann_json::nlohmann_json PNG::PNG)
+add_dependencies(clamr_program_test clamr_mini)
+target_compile_definitions(clamr_program_test PRIVATE CLAMR_MINI="$<TARGET_FILE:clamr_mini>")

@@ -1,0 +1,43 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PNG REQUIRED)
+
+# All but main, so that tests can reach it.
+add_library(clamr_core STATIC
+  io/crx_file.cpp
+  io/digest.cpp
+  io/frame.cpp
+  io/hdf5_file.cpp
+  io/initial_state.cpp
+  io/report.cpp
+  mesh/cell_hash.cpp
+  mesh/footprint.cpp
+  mesh/halo.cpp
+  mesh/partition.cpp
+  mesh/state.cpp
+  mesh/team.cpp
+  mesh/topology.cpp
+  run/console.cpp
+  run/injection.cpp
+  run/progress.cpp
+  run/settings.cpp
+  run/simulation.cpp
+  solver/kernels.cpp
+  solver/problems.cpp
+  solver/regrid.cpp
+  solver/solver.cpp)
+target_include_directories(clamr_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(clamr_core
+  PUBLIC belay::belay
+  PRIVATE CLI11::CLI11 fmt::fmt HDF5::HDF5 nlohmann_json::nlohmann_json OpenSSL::Crypto PNG::PNG)
+# A fused multiply-add in one copy of a formula and not in another would make the results depend on
+# the rank count. The other two let loops with roots and choices be vectorised, and change no value.
+target_compile_options(clamr_core PUBLIC
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-fno-trapping-math>")
+set_source_files_properties(run/settings.cpp PROPERTIES
+  COMPILE_DEFINITIONS BELAY_VERSION="${PROJECT_VERSION}")
+# These run once, and are slow to optimise.
+set_source_files_properties(run/settings.cpp io/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(clamr_mini main.cpp)
+target_link_libraries(clamr_mini PRIVATE clamr_core)

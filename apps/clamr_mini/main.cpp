@@ -1,0 +1,60 @@
+#include <mpi.h>
+
+#include <belay/error.hpp>
+#include <cstdio>
+
+#include "run/console.hpp"
+#include "run/simulation.hpp"
+
+namespace clamr {
+namespace {
+
+enum ExitCode { done = 0, failed = 1, bad_usage = 2 };
+
+void check_report_path(const Team& team, const Settings& settings) {
+  std::error_code ignored;
+  const int same = std::filesystem::equivalent(settings.report, settings.initial_state, ignored);
+  if (team.gather(same).front() != 0) throw UsageError("--report would overwrite --initial-state");
+  team.on_root([&] { require_writable_report(settings.report); });
+}
+
+ExitCode run(const Team& team, int argc, char** argv) {
+  const Console console(team);
+  try {
+    const auto [settings, text] = parse_command_line(argc, argv, team.size());
+    if (!text.empty()) {
+      console.print(text);
+      return done;
+    }
+    const std::filesystem::path& report_path = settings.report;
+    if (!report_path.empty()) check_report_path(team, settings);
+    const Report report = simulate(team, settings);
+    if (report.error) console.warn(*report.error);
+    if (!report_path.empty()) team.on_root([&] { write_report(report_path, report); });
+    return report.error ? failed : done;
+  } catch (const UsageError& error) {
+    console.warn(std::string(error.what()) + " (see --help)");
+    return bad_usage;
+  } catch (const belay::Error& error) {
+    console.warn(error.what());
+    return failed;
+  }
+}
+
+}  // namespace
+}  // namespace clamr
+
+int main(int argc, char** argv) {
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
+  int code = clamr::failed;
+  try {
+    code = clamr::run(clamr::Team(MPI_COMM_WORLD), argc, argv);
+  } catch (const std::exception& error) {
+    // Only this rank knows, so the others would wait for ever.
+    std::fprintf(stderr, "clamr_mini: %s\n", error.what());
+    MPI_Abort(MPI_COMM_WORLD, clamr::failed);
+  }
+  MPI_Finalize();
+  return code;
+}

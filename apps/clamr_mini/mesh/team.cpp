@@ -1,0 +1,39 @@
+#include "mesh/team.hpp"
+
+#include <thread>
+
+namespace clamr {
+
+MPI_Status wait_for(MPI_Request& request) {
+  MPI_Status status{};
+  int done = 0;
+  while (MPI_Test(&request, &done, &status) == MPI_SUCCESS && done == 0) std::this_thread::yield();
+  return status;
+}
+
+Team::Team(MPI_Comm comm) : comm_(comm) {
+  MPI_Comm_rank(comm, &rank_);
+  MPI_Comm_size(comm, &size_);
+}
+
+void Team::on_root(const std::function<void()>& work) const {
+  agree([&] {
+    if (is_root()) work();
+  });
+}
+
+std::vector<int> Team::transpose(const std::vector<int>& for_each) const {
+  std::vector<int> from_each(size_);
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Ialltoall(for_each.data(), 1, MPI_INT, from_each.data(), 1, MPI_INT, comm_, &request);
+  wait_for(request);
+  return from_each;
+}
+
+void Team::gather_bytes(const void* mine, int bytes, void* all) const {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallgather(mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE, comm_, &request);
+  wait_for(request);
+}
+
+}  // namespace clamr

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "run/injection.hpp"
+#include "solver/problems.hpp"
+
+namespace clamr {
+
+/// Ends the program with exit code 2. Thrown on all ranks.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+inline constexpr Grid default_grid{.n = 128, .levels = 1};
+inline constexpr std::int64_t default_last_step = 3000;
+inline constexpr double default_cfl = 0.8;
+
+/// What the user asked for. What a saved state can also supply stays empty unless it was given.
+struct Settings {
+  std::optional<std::int32_t> n{};
+  std::optional<std::int32_t> levels{};
+  std::optional<double> cfl{};
+  Problem problem = Problem::circle;
+  std::filesystem::path initial_state{};
+  std::optional<std::int64_t> last_step{};
+  std::optional<double> end_time{};
+
+  double mass_percent = 1e-7;
+  std::int64_t snapshot_every = 0;
+  int snapshot_depth = 2;
+  int snapshot_threads = 1;
+  std::vector<Injection> injections{};
+
+  std::int64_t print_every = 100;
+  std::int64_t frame_every = 0;
+  std::filesystem::path frames_dir = "graphics_output";
+  std::filesystem::path report{};
+  bool memory_report = false;
+};
+
+struct CommandLine {
+  Settings settings{};
+  std::string text{};  ///< Help or the version, to print instead of running.
+};
+
+/// Throws UsageError.
+CommandLine parse_command_line(int argc, const char* const* argv, int ranks);
+
+}  // namespace clamr
