@@ -66,7 +66,7 @@ void time_states(benchmark::State& state, const std::string& mesh, int first_cyc
   bool sound = true;
   compare(state, load.bytes(), change,
           {"snapshot", [&] { sound = !service.finish_step() && sound; }},
-          {load.memcpy_baseline(), load.fmemopen_baseline()});
+          {load.memcpy_baselines().front(), load.fmemopen_baseline()});
 
   const Columns& saved = cycles[current];
   change();

@@ -122,7 +122,7 @@ void time_blocking(benchmark::State& state) {
   };
   compare(
       state, disk.load.bytes(), [&] { disk.load.change(); },
-      {"save", [&] { disk.begin_save(); }, finish}, {disk.load.memcpy_baseline()}, 3);
+      {"save", [&] { disk.begin_save(); }, finish}, disk.load.memcpy_baselines(), 3);
   disk.verify_and_close();
 }
 

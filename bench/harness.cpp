@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
+#include <map>
 #include <stdexcept>
 
 #include "belay/agree.hpp"
@@ -59,11 +61,16 @@ void compare(benchmark::State& state, std::uint64_t bytes, const Action& change,
     work_times.push_back(seconds_of(change, work));
     state.SetIterationTime(work_times.back());
   }
+  std::map<std::string, double> fastest;
   for (std::size_t at = 0; at < baselines.size(); ++at) {
-    const std::string counter = at == 0 ? "ratio" : "ratio_" + baselines[at].name;
-    state.counters[counter] = median(work_times) / median(baseline_times[at]);
+    double& seconds = fastest.try_emplace(baselines[at].name, HUGE_VAL).first->second;
+    seconds = std::min(seconds, median(baseline_times[at]));
   }
-  state.counters[baselines[0].name + "_ms"] = 1e3 * median(baseline_times[0]);
+  const std::string& first = baselines[0].name;
+  for (const auto& [name, seconds] : fastest) {
+    state.counters[name == first ? "ratio" : "ratio_" + name] = median(work_times) / seconds;
+  }
+  state.counters[first + "_ms"] = 1e3 * fastest[first];
   state.SetBytesProcessed(static_cast<std::int64_t>(bytes) * state.iterations());
 }
 

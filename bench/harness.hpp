@@ -27,7 +27,7 @@ struct Timed {
 
 /// Times `work` and its baselines in turn, each after `change`, so that all meet the same caches
 /// and the same noise. Reports `ratio` against the first baseline, and `ratio_NAME` against others.
-/// A time is that of the slowest rank.
+/// Of baselines with one name the fastest counts. A time is that of the slowest rank.
 void compare(benchmark::State& state, std::uint64_t bytes, const Action& change, const Timed& work,
              const std::vector<Timed>& baselines, int warm_up_rounds = 4);
 

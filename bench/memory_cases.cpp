@@ -31,7 +31,7 @@ void time_snapshots(benchmark::State& state, const Setting& setting) {
   Workload load(setting.bytes, setting.storage);
   Service service(MPI_COMM_WORLD, load.state(), options_for(setting));
   service.start();
-  std::vector<Timed> baselines{load.memcpy_baseline()};
+  std::vector<Timed> baselines = load.memcpy_baselines();
   if (setting.with_fmemopen) baselines.push_back(load.fmemopen_baseline());
   bool fell = false;
   const Action change = [&] {
@@ -53,8 +53,9 @@ void time_rollbacks(benchmark::State& state, const Setting& setting) {
   Service service(MPI_COMM_WORLD, load.state(), options_for(setting));
   service.start();
   const std::int32_t saved = load.generation();
-  compare(state, load.bytes(), [&] { load.change(); }, {"rollback", [&] { service.rollback(); }},
-          {load.memcpy_baseline()});
+  compare(
+      state, load.bytes(), [&] { load.change(); }, {"rollback", [&] { service.rollback(); }},
+      load.memcpy_baselines());
   require(load.holds(saved), "the rollback did not restore correctly");
   service.close();
 }

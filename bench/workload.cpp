@@ -81,13 +81,18 @@ std::span<std::byte> Workload::room_for(std::size_t array) {
   return rooms_[array].overwrite_bytes(arrays_[array].rows());
 }
 
-Timed Workload::memcpy_baseline() {
-  return {"memcpy", [this] {
-            for (std::size_t at = 0; at < arrays_.size(); ++at) {
-              const auto source = arrays_[at].read_bytes();
-              std::memcpy(room_for(at).data(), source.data(), source.size());
-            }
-          }};
+std::vector<Timed> Workload::memcpy_baselines() {
+  const Action each_array = [this] {
+    for (std::size_t at = 0; at < arrays_.size(); ++at) {
+      const auto source = arrays_[at].read_bytes();
+      std::memcpy(room_for(at).data(), source.data(), source.size());
+    }
+  };
+  if (bytes() / mebibyte != standard_bytes / mebibyte) return {{"memcpy", each_array}};
+  const auto from = outside_.allocate<std::byte>("all", bytes() / ranks()).read();
+  const auto to = outside_.allocate<std::byte>("copy of all", from.size()).write();
+  return {{"memcpy", each_array},
+          {"memcpy", [=] { std::memcpy(to.data(), from.data(), from.size()); }}};
 }
 
 Timed Workload::fmemopen_baseline() {

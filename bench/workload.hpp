@@ -33,7 +33,9 @@ class Workload {
 
   /// Touched memory for a copy of one array, with the same pages as the snapshots have.
   [[nodiscard]] std::span<std::byte> room_for(std::size_t array);
-  [[nodiscard]] Timed memcpy_baseline();
+  /// One memcpy per array and, at the standard size, one memcpy of as many bytes in a row: glibc
+  /// writes past the cache only for very large copies, and either way may be the faster.
+  [[nodiscard]] std::vector<Timed> memcpy_baselines();
   /// A fresh malloc for each snapshot, filled through fmemopen, as CLAMR does it.
   [[nodiscard]] Timed fmemopen_baseline();
 
