@@ -162,19 +162,29 @@ Handle open_alone(const Draft& draft) {
 Hdf5Cuts hdf5_cuts(const Draft& draft, std::size_t array) {
   constexpr std::uint64_t mebibyte = 1U << 20U;
   const DiskOptions& options = draft.order.options;
-  const std::size_t element_bytes = draft.catalog.specs[array]->type.size();
+  const std::uint64_t element_bytes = draft.catalog.specs[array]->type.size();
+  const std::uint64_t bytes = draft.catalog.array_bytes(array);
   Hdf5Cuts cuts;
-  if (options.compression != Compression::none && draft.catalog.array_bytes(array) > 0) {
+  if (options.compression != Compression::none && bytes > 0) {
+    // A chunk that two writers share leaves a hole in the file, so each should have many.
+    const std::uint64_t share = bytes / draft.ranks / draft.order.views.size();
+    const std::uint64_t chunk_bytes =
+        std::max(element_bytes, std::clamp(share / 16, mebibyte / 16, mebibyte));
     cuts.chunk_shape = shape_of(draft.catalog, array);
     for (std::size_t axis = cuts.chunk_shape.size(); axis-- > 0;) {
       std::uint64_t& extent = cuts.chunk_shape[axis];
-      extent = std::min(extent, mebibyte / element_bytes / cuts.chunk_elements);
+      extent = std::min(extent, chunk_bytes / element_bytes / cuts.chunk_elements);
       cuts.chunk_elements *= extent;
     }
   }
-  // With filters, HDF5 holds a few copies of what one call writes.
+  // With filters, HDF5 holds a few copies of what one call writes. Without any copy, larger pieces
+  // cost nothing, and ranks wait for each other less often.
+  const bool copied = !cuts.chunk_shape.empty() ||
+                      std::ranges::any_of(draft.order.views, [&](const SnapshotView* view) {
+                        return view->needs_staging(array);
+                      });
   const std::uint64_t piece_bytes =
-      std::clamp(options.buffer_bytes / 8, mebibyte / 16, 4 * mebibyte);
+      (copied ? 1 : 4) * std::clamp(options.buffer_bytes / 8, mebibyte / 16, 4 * mebibyte);
   cuts.piece_elements =
       cuts.chunk_elements *
       std::max<std::uint64_t>(1, piece_bytes / element_bytes / cuts.chunk_elements);

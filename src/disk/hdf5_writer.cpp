@@ -39,7 +39,10 @@ class Hdf5Writer {
       bytes_ = order_.files.open(draft_.partial, OpenMode::write);
       name.emplace(draft_.partial);
       access = h5::file_access();
-      hints.emplace(order_.options.hints);
+      Hints wanted = order_.options.hints;
+      // HDF5 describes even one run of bytes as strided, which ROMIO would lock and copy.
+      wanted.emplace("romio_ds_write", "disable");
+      hints.emplace(wanted);
       transfer_ = Handle(H5Pcreate(H5P_DATASET_XFER), "set up a write");
       check(H5Pset_dxpl_mpio(transfer_, H5FD_MPIO_COLLECTIVE), "set up a write");
       first_blocks_.resize(order_.views.size());

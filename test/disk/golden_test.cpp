@@ -133,7 +133,7 @@ TEST(Compression, RealMeshShrinksAboutEightfold) {
     expect_file(dir / variant.name, sample, 2);
     const double ratio =
         raw_bytes / CheckpointFile(dir / variant.name, real_files()).storage().bytes;
-    EXPECT_GT(ratio, 6.9) << variant.name;
+    EXPECT_GT(ratio, 7.5) << variant.name;
     std::printf("%s: %.2f times smaller\n", variant.name.c_str(), ratio);
   }
 }
