@@ -9,8 +9,8 @@ namespace belay::detail {
 namespace {
 
 constexpr std::uint64_t records_at_once = 512;
-/// Few enough to be verified while they are still in the second cache.
-constexpr std::size_t run_blocks = 4;
+/// Few enough to be verified while they are still in the cache.
+constexpr std::size_t run_blocks = 16;
 
 }  // namespace
 

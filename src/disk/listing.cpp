@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "disk/byte_source.hpp"
 #include "disk/names.hpp"
@@ -24,8 +25,8 @@ FolderEntry entry_by_name(const Path& file, const std::optional<CheckpointName>&
 // By step first, which is all that a damaged file tells. Each run's files then take the places
 // that they have among themselves in the order of their ids.
 void sort_newest_first(std::vector<FolderEntry>& entries) {
-  std::ranges::stable_sort(entries, std::greater{},
-                           [](const FolderEntry& entry) { return entry.info.step; });
+  std::ranges::sort(entries, std::greater{},
+                    [](const FolderEntry& entry) { return std::tie(entry.info.step, entry.path); });
   std::map<std::uint64_t, std::vector<std::size_t>> places_of_run;
   for (std::size_t place = 0; place < entries.size(); ++place) {
     if (entries[place].ranks > 0) places_of_run[entries[place].info.run].push_back(place);
@@ -34,8 +35,9 @@ void sort_newest_first(std::vector<FolderEntry>& entries) {
     std::vector<FolderEntry> members;
     members.reserve(places.size());
     for (const std::size_t place : places) members.push_back(std::move(entries[place]));
-    std::ranges::stable_sort(members, std::greater{},
-                             [](const FolderEntry& entry) { return entry.info.id; });
+    std::ranges::sort(members, std::greater{}, [](const FolderEntry& entry) {
+      return std::tie(entry.info.id, entry.info.step, entry.path);
+    });
     for (std::size_t at = 0; at < places.size(); ++at) entries[places[at]] = std::move(members[at]);
   }
 }
@@ -87,10 +89,15 @@ std::vector<FolderEntry> list_current(const Path& folder, FileSystem& files, int
 }
 
 std::vector<FolderEntry> list_folder(const Path& folder, FileSystem& files, int read_retries) {
-  auto entries = inspect_all(folder, files, read_retries, [](const CheckpointName& name) {
+  const auto in_folder = inspect_all(folder, files, read_retries, [](const CheckpointName& name) {
     return name.failed || is_resumable(name);
   });
-  std::ranges::stable_sort(entries, {}, &FolderEntry::state);
+  std::vector<FolderEntry> entries;
+  for (const EntryState state : {EntryState::current, EntryState::failed}) {
+    for (const FolderEntry& entry : in_folder) {
+      if (entry.state == state) entries.push_back(entry);
+    }
+  }
 
   const Path superseded = folder / superseded_name;
   if (files.status(superseded).kind == FileStatus::Kind::folder) {

@@ -18,7 +18,7 @@ class MemoryView final : public detail::SnapshotView {
   bool staged = false;  ///< Whether it acts as if its memory were a device's.
   bool checksummed = true;
 
-  void add(detail::SpecPtr spec, std::span<const std::byte> bytes) {
+  void add(const detail::SpecPtr& spec, std::span<const std::byte> bytes) {
     description.arrays.push_back({spec, bytes.size() / spec->row_bytes});
     data.emplace_back(bytes.begin(), bytes.end());
     auto& sums = checksums_.emplace_back();

@@ -7,6 +7,7 @@
 
 namespace {
 std::atomic<int> reductions = 0;
+std::atomic<int> opens_with_hint = 0;
 }  // namespace
 
 // Through MPI's profiling interface. Each phase of a write, and each agreement, has one of these.
@@ -20,6 +21,14 @@ extern "C" int MPI_Iallreduce(const void* in, void* out, int count, MPI_Datatype
                               MPI_Comm comm, MPI_Request* request) {
   ++reductions;
   return PMPI_Iallreduce(in, out, count, type, op, comm, request);
+}
+extern "C" int MPI_File_open(MPI_Comm comm, const char* name, int mode, MPI_Info info,
+                             MPI_File* file) {
+  int length = 0;
+  int found = 0;
+  if (info != MPI_INFO_NULL) MPI_Info_get_valuelen(info, "striping_factor", &length, &found);
+  opens_with_hint += found;
+  return PMPI_File_open(comm, name, mode, info, file);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
@@ -163,6 +172,18 @@ TEST_F(StoreTest, CollectivesAndWritesDoNotGrowWithTheArrays) {
   files.before = nullptr;
   EXPECT_GT(costs[0].first, 0);
   EXPECT_EQ(costs[0], costs[1]);
+}
+
+TEST_F(StoreTest, HintsReachMpiIoOnEveryRank) {
+  options.hints = {{"striping_factor", "2"}};
+  options.background = false;
+  for (const FileFormat format : {FileFormat::mpiio, FileFormat::hdf5}) {
+    options.format = format;
+    opens_with_hint = 0;
+    launch();
+    save(at(1));
+    EXPECT_GT(opens_with_hint, 0);
+  }
 }
 
 TEST_F(StoreTest, DestructorStopsAWriteAndCommitsNothing) {
