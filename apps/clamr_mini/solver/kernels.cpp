@@ -21,13 +21,11 @@
 namespace clamr {
 namespace {
 
-// Rounds to an integer by way of the bits of a sum, which vector units can do. What is negative or
-// NaN counts as nothing: the checks on the arrays name those cells.
-CLAMR_INLINE std::uint64_t whole_units(double units) {
-  constexpr double shift = 0x1p52;
+// Leaves the nearest whole number in the low bits, a conversion that vector units can do. What is
+// negative or NaN counts as nothing: the checks on the arrays name those cells.
+CLAMR_INLINE double shifted(double units) {
   constexpr double most = 0x1p46;
-  return std::bit_cast<std::uint64_t>(smaller(larger(units, 0), most) + shift) -
-         std::bit_cast<std::uint64_t>(shift);
+  return smaller(larger(units, 0), most) + 0x1p52;
 }
 
 }  // namespace
@@ -37,18 +35,23 @@ CLAMR_KERNEL Survey survey_cells(ConstFields water, const std::int32_t* level, I
   const double per_unit = 1 / energy_unit;
   std::int64_t fastest = 0;  // Positive doubles are ordered as their bits are.
   std::uint64_t energy = 0;
-  // In two loops, since the compiler vectorises either but not both in one.
+  // The compiler vectorises the arithmetic only if the sums have a loop of their own.
   constexpr Index chunk = 256;
-  std::array<std::int64_t, chunk> rates{};
+  std::array<double, chunk> rates{};
+  std::array<double, chunk> energies{};
   for (Index first = 0; first < count; first += chunk) {
     const Index rows = std::min(chunk, count - first);
     for (Index at = 0; at < rows; ++at) {
       const Water own = water[first + at];
-      rates[at] = std::bit_cast<std::int64_t>(crossing_rate(own, level[first + at]));
-      energy += whole_units(wave_energy(own, level[first + at], mean_depth) * per_unit);
+      rates[at] = crossing_rate(own, level[first + at]);
+      energies[at] = shifted(wave_energy(own, level[first + at], mean_depth) * per_unit);
     }
-    for (Index at = 0; at < rows; ++at) fastest = std::max(fastest, rates[at]);
+    for (Index at = 0; at < rows; ++at) {
+      fastest = std::max(fastest, std::bit_cast<std::int64_t>(rates[at]));
+      energy += std::bit_cast<std::uint64_t>(energies[at]);
+    }
   }
+  energy -= count * std::bit_cast<std::uint64_t>(shifted(0));
   return {std::bit_cast<double>(fastest), energy};
 }
 
