@@ -1,5 +1,8 @@
 #include <hdf5.h>
 #include <sys/stat.h>
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include "disk/codec.hpp"
 #include "disk/layout.hpp"
@@ -87,6 +90,9 @@ TEST_F(BadInput, EveryChangedByteOfABelayFileIsNoticed) {
 }
 
 TEST_F(BadInput, NoChangedByteOfAnHdf5FileYieldsWrongData) {
+#if defined(__SANITIZE_ADDRESS__)
+  const __lsan::ScopedDisabler hdf5_leaks_the_headers_that_it_refuses;
+#endif
   for (const Compression compression : {Compression::none, Compression::lz4}) {
     write_alone(small, 2, path, {.format = FileFormat::hdf5, .compression = compression});
     testing::internal::CaptureStderr();

@@ -61,6 +61,7 @@ add_library(belay_test_launch STATIC support/launch.cpp)
 target_link_libraries(belay_test_launch PUBLIC belay_test_support)
 add_dependencies(belay_test_launch belay_polite_polling)
 # A sanitizer's runtime refuses to come after a preloaded library.
+string(REPLACE "," "+" sanitizers "${BELAY_SANITIZE}")  # A comma would end the expression below.
 target_compile_definitions(belay_test_launch PRIVATE
   BELAY_MPIEXEC="${MPIEXEC_EXECUTABLE}"
-  BELAY_PRELOAD="$<$<NOT:$<BOOL:${BELAY_SANITIZE}>>:$<TARGET_FILE:belay_polite_polling>>")
+  BELAY_PRELOAD="$<$<NOT:$<BOOL:${sanitizers}>>:$<TARGET_FILE:belay_polite_polling>>")
