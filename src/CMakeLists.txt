@@ -15,7 +15,8 @@ function(belay_add_layer name)
 
   add_library(belay_${name} OBJECT ${ARG_SOURCES})
   set_target_properties(belay_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
-                        CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+                        CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
+                        VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(belay_${name} PUBLIC ${include_root})
   target_link_libraries(belay_${name} PUBLIC belay_headers fmt::fmt Threads::Threads ${ARG_USES}
                                       PRIVATE ${ARG_LINKS})
@@ -24,6 +25,7 @@ endfunction()
 
 add_subdirectory(base)
 add_subdirectory(encode)
+add_subdirectory(device)
 add_subdirectory(mallocplus)
 add_subdirectory(memory)
 add_subdirectory(disk)

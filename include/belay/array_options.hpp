@@ -47,6 +47,9 @@ inline constexpr Flags local_index{1U << 8};
 /// Holds row numbers in the global array, which mean the same on any rank count.
 inline constexpr Flags global_index{1U << 9};
 
+/// Lives on the GPU, so its views are device pointers. A checkpoint restores to either place.
+inline constexpr Flags on_device{1U << 10};
+
 /// The closed range in which every number of an array must lie. NaN lies in none.
 struct Checks {
   bool enabled = false;

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 #include "belay/export.hpp"
 #include "belay/options.hpp"
@@ -16,6 +17,9 @@ namespace belay {
 /// A Service does this by itself. Call it to name the file, or to put your own flags on top: the
 /// result has read_environment off.
 BELAY_API Options configure(MPI_Comm comm, Options options, const std::filesystem::path& file = {});
+
+/// Local. Sets one option from text, as a line of the file would: ("disk.every", "10 min").
+BELAY_API void set_option(Options& options, std::string_view key, std::string_view value);
 
 /// The options as an INI file.
 BELAY_API std::string to_string(const Options& options);

@@ -34,6 +34,7 @@ enum class ErrorCode {
   too_new = 20,
   schema_mismatch = 21,
   in_use = 22,  ///< Another live job holds the folder.
+  device_failed = 23,
 };
 
 BELAY_API std::string_view to_string(ErrorCode code);

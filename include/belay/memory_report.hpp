@@ -31,6 +31,8 @@ struct PoolUsage {
 struct MemoryReport {
   std::vector<ArrayUsage> arrays{};  ///< By name.
   PoolUsage pool{};
+  PoolUsage device_pool{};
+  PoolUsage pinned_pool{};  ///< Host memory for the copies of device arrays.
 };
 
 /// A table for people.

@@ -32,6 +32,15 @@ class Interval {
 
 inline constexpr Interval never{};
 
+/// Applies only while some restart data is on_device.
+struct DeviceOptions {
+  Interval every = 1;
+  int depth = 2;
+  /// The most bytes of arrays that one rank's snapshots may hold on the GPU, the one being taken
+  /// included. The ring gets shallower to fit, and then snapshots go to the host. 0 sets no limit.
+  std::uint64_t budget = 0;
+};
+
 struct MemoryOptions {
   /// With `never`, the ring holds only what Service::snapshot puts there.
   Interval every = 1;
@@ -41,6 +50,38 @@ struct MemoryOptions {
   bool checksums = true;
   /// Threads that copy, hash and check, the caller's included. They make no MPI call.
   int threads = 1;
+};
+
+/// Of each group of `data + parity` nodes, any `parity` may be lost.
+struct Redundancy {
+  int data = 1;
+  int parity = 0;
+
+  bool operator==(const Redundancy&) const = default;
+};
+
+inline constexpr Redundancy no_redundancy{1, 0};
+inline constexpr Redundancy partner{1, 1};
+
+struct NodeOptions {
+  /// The level is on if this or the directory is set.
+  Interval every = never;
+  /// On storage that is local to each node. If empty, a private folder in /dev/shm.
+  std::filesystem::path directory{};
+  Redundancy redundancy{};
+  /// Committed snapshots kept. One more slot is being written.
+  int keep = 1;
+  /// Treats this many ranks in a row as one node. 0 asks MPI.
+  int ranks_per_node = 0;
+  /// Every this-many-th save to a slot also writes the blocks that have not changed.
+  int full_write_every = 16;
+  /// Save behind the solver, as far as MPI's thread level allows.
+  bool background = true;
+  /// The most that a save may use per rank beyond the snapshot and its slots.
+  std::uint64_t buffer_bytes = std::uint64_t{32} << 20;
+  /// Identifies the run across launches. If empty, disk.directory does, or else the working
+  /// directory.
+  std::string run_name{};
 };
 
 enum class FileFormat { mpiio, hdf5 };
@@ -90,7 +131,9 @@ using Logger = std::function<void(Severity, std::string_view message)>;
 
 /// The same on all ranks.
 struct Options {
+  DeviceOptions device{};
   MemoryOptions memory{};
+  NodeOptions node{};
   DiskOptions disk{};
   RecoveryOptions recovery{};
   /// The application's own version of its state, stored in checkpoints for it to read.

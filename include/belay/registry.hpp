@@ -15,6 +15,7 @@
 #include "belay/allocator.hpp"
 #include "belay/array.hpp"
 #include "belay/container_traits.hpp"
+#include "belay/device.hpp"
 #include "belay/export.hpp"
 #include "belay/memory_report.hpp"
 
@@ -31,6 +32,8 @@ struct RegistryOptions {
   bool write_protect = false;
   /// Replaces the system's allocator.
   std::shared_ptr<Allocator> allocator{};
+  /// Not touched until an array is on_device.
+  Gpu gpu{};
 };
 
 /// The arrays that have this layout, if one is given, and all of these flags.
@@ -137,6 +140,12 @@ class BELAY_API Registry {
   }
   /// In the order of their names.
   [[nodiscard]] std::vector<AnyArray> arrays(const Selection& selection = {}) const;
+
+  /// The stream on which belay queues all its work on device arrays, snapshots included, behind
+  /// what you have queued there. Work on a former stream is waited for, so that must still exist.
+  void set_stream(DeviceStream stream);
+  /// Makes later work on another stream wait for all that is queued on the registry's.
+  void make_wait(DeviceStream other);
 
   [[nodiscard]] MemoryReport memory_report() const;
   /// Gives the pool's idle buffers back to the system.

@@ -28,7 +28,7 @@ class Engine;
 struct SnapshotRequest {
   /// Sets the service's step, for codes that do not call finish_step.
   std::optional<std::int64_t> step{};
-  /// A level below the ring to save to as well.
+  /// The safest level to save to. It also goes to the first ring, if that has an interval.
   Level level = Level::memory;
   Attributes attributes{};
 };
@@ -100,16 +100,19 @@ class BELAY_API Service {
   SnapshotCopy rollback();
   SnapshotCopy rollback(std::uint64_t id);
 
-  /// Collective. Returns when every save that was started is durable.
+  /// Collective. Returns when every save that was started is durable, or has reached the host.
   void wait();
-  /// Collective. Waits, then frees the snapshots and the communicator, even if it throws.
+  /// Collective. Waits, then frees the snapshots and the communicator, even if it throws. The run
+  /// is complete, so its node copies go too.
   void close();
+  /// Collective. As close(), but leaves the node copies for a later launch to resume from.
+  void suspend();
 
   // Local.
 
   /// The last step that was judged good or restored.
   [[nodiscard]] std::int64_t step() const;
-  /// The snapshots in memory, newest first.
+  /// The snapshots on the device and in memory, newest first.
   [[nodiscard]] std::vector<SnapshotCopy> snapshots() const;
   /// The attributes of a snapshot in memory.
   [[nodiscard]] Attributes attributes(std::uint64_t id) const;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr Flags distributions = partitioned | replicated | rank_local;
 constexpr Flags all_flags = restart_data | scratch | distributions | kept | zeroed | by_reference |
-                            local_index | global_index;
+                            local_index | global_index | on_device;
 
 int count_of(Flags flags, Flags among) { return std::popcount(flags.bits & among.bits); }
 

@@ -107,7 +107,7 @@ class IniReader {
 
   void set(const std::string& section, const std::string& name) {
     const std::string key = section.empty() ? name : fmt::format("{}.{}", section, name);
-    detail::set_option(*options_, key, bare_value(value_));
+    detail::assign_option(*options_, key, bare_value(value_));
     if (const auto [first, is_new] = lines_.emplace(key, line_); !is_new) {
       fail(ErrorCode::invalid_argument, "{} was already set on line {}", key, first->second);
     }
@@ -142,7 +142,7 @@ void read_variables(Options& options) {
         detail::near_key(key).empty()) {
       continue;
     }
-    if (const auto error = detail::attempt([&] { detail::set_option(options, key, value); })) {
+    if (const auto error = detail::attempt([&] { detail::assign_option(options, key, value); })) {
       fail(error->code(), "{}: {}", name, error->cause());
     }
   }
@@ -169,10 +169,14 @@ Options configure(MPI_Comm comm, Options options, const std::filesystem::path& f
   ranks.agree_on(error);
   for (detail::MessageReader reader(ranks.broadcast(changes.bytes(), 0)); !reader.done();) {
     const std::string key = reader.get_text();
-    detail::set_option(options, key, reader.get_text());
+    detail::assign_option(options, key, reader.get_text());
   }
   options.read_environment = false;
   return options;
+}
+
+void set_option(Options& options, std::string_view key, std::string_view value) {
+  detail::assign_option(options, normal_key(key), trimmed(value));
 }
 
 std::string to_string(const Options& options) {

@@ -69,6 +69,8 @@ std::string_view to_string(ErrorCode code) {
       return "schema_mismatch";
     case ErrorCode::in_use:
       return "in_use";
+    case ErrorCode::device_failed:
+      return "device_failed";
   }
   return "unknown";
 }

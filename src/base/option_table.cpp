@@ -41,11 +41,25 @@ struct Subfiles {
 
 template <class Visit>
 void for_each_option(Options& options, Visit&& visit) {
+  DeviceOptions& device = options.device;
+  visit("device.every", device.every);
+  visit("device.depth", Whole{device.depth, 1, INT_MAX});
+  visit("device.budget", Bytes{device.budget, 0});
   MemoryOptions& memory = options.memory;
   visit("memory.every", memory.every);
   visit("memory.depth", Whole{memory.depth, 1, INT_MAX});
   visit("memory.checksums", memory.checksums);
   visit("memory.threads", Whole{memory.threads, 1, limits::threads});
+  NodeOptions& node = options.node;
+  visit("node.every", node.every);
+  visit("node.directory", node.directory);
+  visit("node.redundancy", node.redundancy);
+  visit("node.keep", Whole{node.keep, 1, 64});
+  visit("node.ranks_per_node", Whole{node.ranks_per_node, 0, limits::ranks});
+  visit("node.full_write_every", Whole{node.full_write_every, 1, INT_MAX});
+  visit("node.background", node.background);
+  visit("node.buffer_bytes", Bytes{node.buffer_bytes, std::uint64_t{1} << 20});
+  visit("node.run_name", node.run_name);
   DiskOptions& disk = options.disk;
   visit("disk.every", disk.every);
   visit("disk.directory", disk.directory);
@@ -69,6 +83,26 @@ void read(std::string_view text, bool& value) { value = parse_switch(text); }
 
 std::string show(const Interval& value) { return format_interval(value); }
 void read(std::string_view text, Interval& value) { value = parse_interval(text); }
+
+std::string show(const std::string& value) { return value; }
+void read(std::string_view text, std::string& value) { value = text; }
+
+std::string show(const Redundancy& value) {
+  if (value == no_redundancy) return "none";
+  return value == partner ? "partner" : fmt::format("{}+{}", value.data, value.parity);
+}
+void read(std::string_view text, Redundancy& value) {
+  constexpr int most_shards = 128;
+  const std::size_t plus = text.find('+');
+  if (lowercase(text) == "none" || lowercase(text) == "partner") {
+    value = lowercase(text) == "none" ? no_redundancy : partner;
+  } else if (plus == std::string::npos) {
+    fail(ErrorCode::invalid_argument, "'{}' is not none, partner or K+M, such as 3+1", text);
+  } else {
+    value = {static_cast<int>(parse_whole(trimmed(text.substr(0, plus)), 1, most_shards)),
+             static_cast<int>(parse_whole(trimmed(text.substr(plus + 1)), 1, most_shards))};
+  }
+}
 
 std::string show(const std::filesystem::path& value) { return value; }
 void read(std::string_view text, std::filesystem::path& value) { value = text; }
@@ -153,7 +187,7 @@ std::vector<OptionText> list_options(const Options& options) {
   return list;
 }
 
-void set_option(Options& options, std::string_view key, std::string_view value) {
+void assign_option(Options& options, std::string_view key, std::string_view value) {
   if (key.starts_with(hint_prefix)) {
     const std::string name(key.substr(hint_prefix.size()));
     if (name.empty() || name.size() >= MPI_MAX_INFO_KEY || value.empty() ||
@@ -184,7 +218,7 @@ std::string near_key(std::string_view key) {
 
 void validate_options(const Options& options) {
   Options copy;
-  for (const auto& [key, value] : list_options(options)) set_option(copy, key, value);
+  for (const auto& [key, value] : list_options(options)) assign_option(copy, key, value);
   const DiskOptions& disk = options.disk;
   if (disk.every != never && disk.directory.empty()) {
     fail(ErrorCode::invalid_argument, "disk.every is set, but disk.directory is not");

@@ -20,7 +20,7 @@ struct OptionText {
 std::vector<OptionText> list_options(const Options& options);
 
 /// `key` is in lower case. Throws for a bad value, and for an unknown key with the nearest known.
-void set_option(Options& options, std::string_view key, std::string_view value);
+void assign_option(Options& options, std::string_view key, std::string_view value);
 
 /// The known key within a few keystrokes of this one, or the empty string.
 std::string near_key(std::string_view key);

@@ -100,6 +100,20 @@ LaneRange lane_range(const ElementType& type, const Checks& checks) {
   }
 }
 
+void for_each_range(const ElementType& type, const Checks& checks,
+                    const std::function<void(const Field&, std::uint64_t min, std::uint64_t max)>& visit) {
+  for_each_number(type, [&](const Field& member) {
+    std::uint64_t min = 0;
+    std::uint64_t max = 0;
+    with_scalar(member.scalar, [&]<class T>(T) {
+      const Bounds<T> bounds = bounds_for<T>(checks);
+      std::memcpy(&min, &bounds.min, sizeof(T));
+      std::memcpy(&max, &bounds.max, sizeof(T));
+    });
+    visit(member, min, max);
+  });
+}
+
 std::optional<std::uint64_t> first_out_of_range(const ElementType& type, const Checks& checks,
                                                 std::span<const std::byte> elements) {
   const std::size_t stride = type.size();

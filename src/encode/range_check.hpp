@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,6 +22,10 @@ struct LaneRange {
 
 /// Lane::none if the kernels cannot check this type, which leaves first_out_of_range.
 LaneRange lane_range(const ElementType& type, const Checks& checks);
+
+/// Calls `visit` for each numeric field, with its exact bounds as the bytes of two such numbers.
+void for_each_range(const ElementType& type, const Checks& checks,
+                    const std::function<void(const Field&, std::uint64_t min, std::uint64_t max)>& visit);
 
 /// The first of these whole elements with a number outside the range.
 std::optional<std::uint64_t> first_out_of_range(const ElementType& type, const Checks& checks,

@@ -3,10 +3,12 @@ belay_add_layer(mallocplus
     array.cpp
     buffer.cpp
     buffer_pool.cpp
+    device_context.cpp
     entry.cpp
     entry_table.cpp
     memory_report.cpp
     registry.cpp
     reorder.cpp
+    spaces.cpp
     system_allocator.cpp
-  USES base encode)
+  USES base encode device)

@@ -17,8 +17,13 @@ void set_protected_bytes(Allocation& allocation, std::size_t bytes) {
 
 }  // namespace
 
+Space Buffer::space() const {
+  const bool is_on_device = *this && allocation_->pool->kind() == BufferPool::Kind::device;
+  return is_on_device ? Space::device : Space::host;
+}
+
 void Buffer::protect(std::size_t bytes, bool has_ghosts) const {
-  if (!*this || !allocation_->pool->write_protects()) return;
+  if (!*this || allocation_->pool->kind() != BufferPool::Kind::write_protected) return;
   const std::size_t page = page_bytes();
   set_protected_bytes(*allocation_, (has_ghosts ? bytes : bytes + page - 1) / page * page);
 }

@@ -13,6 +13,8 @@ namespace belay::detail {
 
 class BufferPool;
 
+enum class Space { host, device };
+
 /// What a snapshot learnt about a buffer. It holds for as long as a snapshot holds the buffer,
 /// which lets later snapshots take it without reading it.
 struct Seal {
@@ -55,6 +57,7 @@ class Buffer {
 
   [[nodiscard]] std::byte* data() const { return *this ? allocation_->data : nullptr; }
   [[nodiscard]] std::size_t capacity() const { return *this ? allocation_->capacity : 0; }
+  [[nodiscard]] Space space() const;
   [[nodiscard]] bool is_shared() const {
     return *this && allocation_->holders.load(std::memory_order_acquire) > 1;
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <tuple>
+
 
 #include "base/fail.hpp"
 #include "base/text.hpp"
@@ -32,8 +32,7 @@ std::size_t class_of(std::size_t bytes) {
 
 }  // namespace
 
-BufferPool::BufferPool(std::shared_ptr<Allocator> allocator, bool write_protects)
-    : allocator_(std::move(allocator)), write_protects_(write_protects) {}
+BufferPool::BufferPool(std::shared_ptr<Allocator> allocator, Kind kind) : allocator_(std::move(allocator)), kind_(kind) {}
 
 BufferPool::~BufferPool() { free_all(); }
 
@@ -43,7 +42,7 @@ Buffer BufferPool::acquire(std::uint64_t bytes) {
     fail(ErrorCode::limit_exceeded, "a buffer of {} is past the limit", format_bytes(bytes));
   }
   // Protection works on whole pages, and the class of a whole number of pages is one too.
-  const std::size_t unit = write_protects_ ? page_bytes() : 1;
+  const std::size_t unit = kind_ == Kind::write_protected ? page_bytes() : 1;
   const std::size_t size_class = class_of((bytes + unit - 1) / unit * unit);
 
   const std::scoped_lock lock(mutex_);
@@ -57,7 +56,8 @@ Buffer BufferPool::acquire(std::uint64_t bytes) {
     allocation = create(size_class);
   }
   if (allocation == nullptr) {
-    fail(ErrorCode::out_of_memory, "cannot allocate {}, with {} in use", format_bytes(bytes),
+    const char* where = kind_ == Kind::pinned ? " of pinned memory" : "";
+    fail(ErrorCode::out_of_memory, "cannot allocate {}{}, with {} in use", format_bytes(bytes), kind_ == Kind::device ? " on the GPU" : where,
          format_bytes(usage_.used_bytes));
   }
   usage_.used_bytes += allocation->capacity;
@@ -99,10 +99,11 @@ Allocation* BufferPool::reuse(std::size_t size_class) {
 Allocation* BufferPool::create(std::size_t size_class) {
   auto allocation = std::make_unique<Allocation>();
   allocation->capacity = capacity_of(size_class);
-  std::ignore = attempt([&] {
+  const auto error = attempt([&] {
     allocation->data = static_cast<std::byte*>(
         allocator_->allocate(allocation->capacity, alignment_for(allocation->capacity)));
   });
+  if (error && error->code() == ErrorCode::device_failed) throw Error(*error);
   if (allocation->data == nullptr) return nullptr;
   ++usage_.allocations;
   return allocation.release();
@@ -136,7 +137,8 @@ void BufferPool::free_all() {
 }
 
 std::size_t BufferPool::alignment_for(std::size_t capacity) const {
-  return write_protects_ || capacity >= 16 * page_bytes() ? page_bytes() : line_bytes;
+  if (kind_ == Kind::device || kind_ == Kind::pinned) return 256;  // What CUDA promises.
+  return kind_ == Kind::write_protected || capacity >= 16 * page_bytes() ? page_bytes() : line_bytes;
 }
 
 }  // namespace belay::detail

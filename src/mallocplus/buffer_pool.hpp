@@ -18,7 +18,9 @@ namespace belay::detail {
 /// pool never holds more than twice the most that was in use at once. Any thread may call it.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
-  BufferPool(std::shared_ptr<Allocator> allocator, bool write_protects);
+  enum class Kind { host, write_protected, pinned, device };
+
+  BufferPool(std::shared_ptr<Allocator> allocator, Kind kind);
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
   ~BufferPool();
@@ -28,7 +30,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   void trim();
 
   [[nodiscard]] PoolUsage usage() const;
-  [[nodiscard]] bool write_protects() const { return write_protects_; }
+  [[nodiscard]] Kind kind() const { return kind_; }
 
  private:
   friend class Buffer;
@@ -43,7 +45,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   [[nodiscard]] std::size_t alignment_for(std::size_t capacity) const;
 
   std::shared_ptr<Allocator> allocator_;
-  bool write_protects_;
+  Kind kind_;
   mutable std::mutex mutex_;
   std::array<Allocation*, class_count> idle_{};  // A stack per class: the warmest is on top.
   PoolUsage usage_;

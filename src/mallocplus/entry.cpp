@@ -83,7 +83,7 @@ void Entry::resize(std::uint64_t new_rows) {
     owned.rows = new_rows;
     note_size();
   }
-  if (new_rows > old_rows) std::ranges::fill(bytes(old_rows, new_rows - old_rows), std::byte{});
+  if (new_rows > old_rows) table->spaces().zero(bytes(old_rows, new_rows - old_rows), space());
 }
 
 void Entry::overwrite(std::uint64_t new_rows) {
@@ -161,7 +161,7 @@ void Entry::clear() {
 
 Buffer Entry::acquire(std::uint64_t bytes) const {
   const std::uint64_t capacity = std::max(bytes, reserved_bytes_);
-  return blaming(spec->name, [&] { return table->pool().acquire(capacity); });
+  return blaming(spec->name, [&] { return table->spaces().pool(space()).acquire(capacity); });
 }
 
 // Growing by at least a quarter keeps the copying linear in the final size.
@@ -171,7 +171,7 @@ std::uint64_t Entry::grown_to(std::uint64_t bytes) const {
 
 void Entry::move_to(std::uint64_t capacity_bytes) {
   Buffer fresh = acquire(capacity_bytes);
-  std::ranges::copy(bytes(0, owned.rows + ghost_rows), fresh.data());
+  table->spaces().copy({bytes(0, owned.rows + ghost_rows), space()}, fresh.data(), space());
   owned.buffer = std::move(fresh);
 }
 

@@ -10,11 +10,13 @@
 
 #include "base/array_spec.hpp"
 #include "belay/container_traits.hpp"
-#include "mallocplus/buffer.hpp"
+#include "mallocplus/spaces.hpp"
 
 namespace belay::detail {
 
 class EntryTable;
+
+inline Space space_of(const ArraySpec& spec) { return spec.has(on_device) ? Space::device : Space::host; }
 
 /// One pair is set.
 struct StreamCallbacks {
@@ -46,6 +48,7 @@ class Entry {
   std::uint64_t peak_bytes = 0;
 
   [[nodiscard]] bool is_owned() const { return !binding && !stream; }
+  [[nodiscard]] Space space() const { return space_of(*spec); }
   /// Asks a binding anew.
   [[nodiscard]] std::uint64_t rows();
   [[nodiscard]] std::uint64_t capacity_rows();

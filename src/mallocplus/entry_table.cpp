@@ -1,15 +1,20 @@
 #include "mallocplus/entry_table.hpp"
 
+#include <algorithm>
+
 #include "base/fail.hpp"
 #include "belay/limits.hpp"
-#include "mallocplus/system_allocator.hpp"
+
 
 namespace belay::detail {
 
 EntryTable::EntryTable(const RegistryOptions& options)
-    : pool_(std::make_shared<BufferPool>(
-          options.allocator ? options.allocator : make_system_allocator(options.huge_pages),
-          options.write_protect)) {}
+    : spaces_(options) {}
+
+bool EntryTable::has_restart_data_on_device() {
+  return spaces_.open_gpu() != nullptr &&
+         std::ranges::any_of(restart_entries(), [](const Entry* entry) { return entry->spec->has(on_device); });
+}
 
 std::span<Entry* const> EntryTable::restart_entries() {
   if (restart_entries_stale_) {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "belay/registry.hpp"
-#include "mallocplus/buffer_pool.hpp"
+
 #include "mallocplus/entry.hpp"
 
 namespace belay::detail {
@@ -27,10 +27,11 @@ class EntryTable {
   EntryTable& operator=(const EntryTable&) = delete;
   ~EntryTable() { close(); }
 
-  [[nodiscard]] BufferPool& pool() const { return *pool_; }
+  [[nodiscard]] Spaces& spaces() { return spaces_; }
   [[nodiscard]] const Entries& entries() const { return entries_; }
   /// The restart data, in the order of its names.
   [[nodiscard]] std::span<Entry* const> restart_entries();
+  [[nodiscard]] bool has_restart_data_on_device();
   /// Null if there is none.
   [[nodiscard]] EntryPtr find(std::string_view name) const;
   /// Throws if there is none.
@@ -54,7 +55,7 @@ class EntryTable {
   void require_no_group_clash(const std::string& name) const;
   EntryPtr revive(const ArraySpec& spec);
 
-  std::shared_ptr<BufferPool> pool_;
+  Spaces spaces_;
   Entries entries_;
   std::multimap<std::string, std::weak_ptr<Entry>, std::less<>> removed_;
   std::size_t removed_after_sweep_ = 0;

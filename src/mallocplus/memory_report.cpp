@@ -10,7 +10,11 @@
 namespace belay {
 
 MemoryReport Registry::memory_report() const {
-  MemoryReport report{.pool = table_->pool().usage()};
+  MemoryReport report{.pool = table_->spaces().host_pool().usage()};
+  if (const detail::DeviceContext* gpu = table_->spaces().open_gpu()) {
+    report.device_pool = gpu->device_pool().usage();
+    report.pinned_pool = gpu->pinned_pool().usage();
+  }
   for (const auto& [name, entry] : table_->entries()) {
     if (entry->spec->is_stream) continue;
     const std::uint64_t bytes = entry->bytes_with_ghosts(entry->rows(), entry->ghost_rows);
@@ -32,12 +36,15 @@ std::string to_string(const MemoryReport& report) {
                         array.owned ? "owned" : "bound", format_bytes(array.bytes),
                         format_bytes(array.capacity_bytes), format_bytes(array.peak_bytes));
   }
-  const PoolUsage& pool = report.pool;
-  return text + fmt::format(
-                    "pool, with snapshots: {} used (peak {}), {} idle; peak in all {}; "
-                    "{} allocations\n",
-                    format_bytes(pool.used_bytes), format_bytes(pool.peak_used_bytes),
-                    format_bytes(pool.idle_bytes), format_bytes(pool.peak_bytes), pool.allocations);
+  const auto add_pool = [&](std::string_view name, const PoolUsage& pool) {
+    text += fmt::format("{}, with snapshots: {} used (peak {}), {} idle; peak in all {}; {} allocations\n",
+                        name, format_bytes(pool.used_bytes), format_bytes(pool.peak_used_bytes),
+                        format_bytes(pool.idle_bytes), format_bytes(pool.peak_bytes), pool.allocations);
+  };
+  add_pool("pool", report.pool);
+  if (report.device_pool.allocations != 0) add_pool("device pool", report.device_pool);
+  if (report.pinned_pool.allocations != 0) add_pool("pinned pool", report.pinned_pool);
+  return text;
 }
 
 }  // namespace belay

@@ -1,6 +1,6 @@
 #include "belay/registry.hpp"
 
-#include <algorithm>
+#include <tuple>
 
 #include "base/fail.hpp"
 #include "mallocplus/entry_table.hpp"
@@ -33,15 +33,39 @@ detail::SpecPtr claimed_spec(const detail::ArraySpec& wanted, const detail::Entr
   return detail::make_spec(wanted.name, wanted.type, std::move(options));
 }
 
-EntryPtr insert_owned(detail::EntryTable& table, const detail::SpecPtr& spec, std::uint64_t rows,
-                      std::uint64_t ghosts) {
-  const std::uint64_t bytes = spec->bytes_of(rows) + spec->bytes_of(ghosts);
-  detail::Buffer buffer = detail::blaming(spec->name, [&] { return table.pool().acquire(bytes); });
-  EntryPtr entry = table.insert(spec);
+// Filled from `contents`, or else with zeros.
+detail::Buffer filled_buffer(detail::Spaces& spaces, const detail::ArraySpec& spec,
+                             std::uint64_t bytes, const detail::Entry* contents) {
+  return detail::blaming(spec.name, [&] {
+    detail::Buffer buffer = spaces.pool(space_of(spec)).acquire(bytes);
+    if (contents != nullptr) {
+      spaces.copy({{contents->data(), bytes}, contents->space()}, buffer.data(), space_of(spec));
+    } else {
+      spaces.zero({buffer.data(), bytes}, space_of(spec));
+    }
+    return buffer;
+  });
+}
+
+AnyArray insert_owned(detail::EntryTable& table, const detail::SpecPtr& spec, std::uint64_t rows,
+                      const detail::Entry* contents) {
+  const std::uint64_t ghosts = contents != nullptr ? contents->ghost_rows : 0;
+  detail::Buffer buffer =
+      filled_buffer(table.spaces(), *spec, spec->bytes_of(rows) + spec->bytes_of(ghosts), contents);
+  const EntryPtr entry = table.insert(spec);
   entry->owned = {std::move(buffer), rows};
   entry->ghost_rows = ghosts;
   entry->note_size();
-  return entry;
+  return Access::handle(entry);
+}
+
+// A kernel that followed a host pointer would take the whole GPU context down.
+void require_device_memory(detail::Spaces& spaces, detail::Entry& bound) {
+  detail::blaming(bound.spec->name, [&] {
+    detail::Device& device = spaces.gpu()->device();
+    if (bound.saved_bytes().empty() || device.holds(bound.data())) return;
+    fail(ErrorCode::invalid_argument, "it is flagged on_device, but is not plain memory of the registry's GPU");
+  });
 }
 
 }  // namespace
@@ -60,14 +84,17 @@ AnyArray Registry::allocate(const std::string& name, ElementType type, std::uint
            "it was restored with {} rows, not {}; get() it, or remove it first", restored->rows(),
            rows);
     }
-    restored->spec = claimed_spec(*spec, *restored);
+    const auto claimed = claimed_spec(*spec, *restored);
+    if (restored->space() != space_of(*spec)) {
+      const std::uint64_t bytes = restored->bytes_with_ghosts(rows, restored->ghost_rows);
+      restored->owned.buffer = filled_buffer(table_->spaces(), *spec, bytes, restored.get());
+    }
+    restored->spec = claimed;
     restored->make_writable();
     restored->unclaimed = false;
     return Access::handle(restored);
   }
-  const EntryPtr entry = insert_owned(*table_, spec, rows, 0);
-  std::ranges::fill(entry->saved_bytes(), std::byte{});
-  return Access::handle(entry);
+  return insert_owned(*table_, spec, rows, nullptr);
 }
 
 AnyArray Registry::bind(const std::string& name, ElementType type, void* elements,
@@ -87,13 +114,14 @@ AnyArray Registry::bind(const std::string& name, ElementType type, std::unique_p
          "only arrays that the registry allocates can be saved by reference");
   }
   std::ignore = draft.saved_bytes();  // Throws for a null address or a ragged size.
+  if (draft.spec->has(on_device)) require_device_memory(table_->spaces(), draft);
 
   EntryPtr entry = table_->admit(*draft.spec);
   if (entry) {
     draft.spec = claimed_spec(*draft.spec, *entry);
     draft.prepare_binding(entry->rows(), entry->ghost_rows);
     draft.resize_binding(entry->rows(), entry->ghost_rows);
-    std::ranges::copy(entry->saved_bytes(), draft.data());
+    table_->spaces().copy({entry->saved_bytes(), entry->space()}, draft.data(), draft.space());
     entry->clear();
     entry->spec = draft.spec;
   } else {
@@ -114,10 +142,7 @@ AnyArray Registry::duplicate(const AnyArray& source, const std::string& name,
   if (table_->admit(*spec)) {
     fail(ErrorCode::duplicate_name, at_array(name), "a restore has brought this name back");
   }
-  const auto contents = source.read_bytes_with_ghosts();
-  const EntryPtr entry = insert_owned(*table_, spec, from->rows(), from->ghost_rows);
-  std::ranges::copy(contents, entry->data());
-  return Access::handle(entry);
+  return insert_owned(*table_, spec, from->rows(), from.get());
 }
 
 void Registry::swap(const AnyArray& first, const AnyArray& second) {
@@ -132,6 +157,9 @@ void Registry::swap(const AnyArray& first, const AnyArray& second) {
       one.spec->options.row_shape != other.spec->options.row_shape) {
     fail(ErrorCode::type_mismatch, at_array(one.spec->name), "it is {}, but '{}' is {}",
          one.spec->describe(), other.spec->name, other.spec->describe());
+  }
+  if (one.space() != other.space()) {
+    fail(ErrorCode::invalid_argument, at_array(one.spec->name), "only one of it and '{}' is on the device", other.spec->name);
   }
   std::swap(one.owned, other.owned);
   std::swap(one.ghost_rows, other.ghost_rows);
@@ -178,6 +206,9 @@ std::vector<AnyArray> Registry::arrays(const Selection& selection) const {
   return selected;
 }
 
-void Registry::trim() { table_->pool().trim(); }
+void Registry::set_stream(DeviceStream stream) { table_->spaces().gpu()->set_stream(stream); }
+void Registry::make_wait(DeviceStream other) { table_->spaces().gpu()->hold_back(other); }
+
+void Registry::trim() { table_->spaces().trim(); }
 
 }  // namespace belay

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <limits>
 #include <set>
 #include <utility>
 
@@ -14,6 +16,7 @@ using detail::at_array;
 using detail::Buffer;
 using detail::Entry;
 using detail::fail;
+using detail::Space;
 using Order = std::span<const std::uint64_t>;
 
 struct Change {
@@ -55,42 +58,92 @@ void gather(const std::byte* from, std::byte* to, std::size_t row_bytes, Order o
   }
 }
 
-void renumber(const detail::ArraySpec& spec, std::span<std::byte> values, Order inverse) {
-  detail::with_scalar(spec.type.scalar(), [&]<class T>(T) {
+void renumber(Scalar scalar, std::span<std::byte> values, Order inverse) {
+  detail::with_scalar(scalar, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T>) {
       for (std::size_t at = 0; at < values.size(); at += sizeof(T)) {
         const T value = detail::load_scalar<T>(&values[at]);
         if (std::cmp_less(value, 0) || std::cmp_greater_equal(value, inverse.size())) continue;
-        const std::uint64_t row = inverse[static_cast<std::size_t>(value)];
-        if (!std::in_range<T>(row)) {
-          fail(ErrorCode::limit_exceeded, at_array(spec.name), "row {} does not fit in {}", row,
-               to_string(spec.type));
-        }
-        detail::store_scalar(&values[at], static_cast<T>(row));
+        detail::store_scalar(&values[at], static_cast<T>(inverse[static_cast<std::size_t>(value)]));
       }
     }
   });
 }
 
+// The order and its inverse, with copies on the device once an array there needs them.
+class Permutation {
+ public:
+  Permutation(detail::Spaces& spaces, Order order)
+      : spaces_(&spaces), order_(order), inverse_(spaces.host_pool().acquire(order.size_bytes())) {
+    invert(order, inverse());
+  }
+
+  void move_rows(const Entry& entry, std::byte* to) {
+    const std::uint64_t row_bytes = entry.spec->row_bytes;
+    if (entry.space() == Space::host) {
+      gather(entry.data(), to, row_bytes, order_);
+    } else {
+      launch(detail::Gather{entry.data(), to, uploaded(order_, device_order_), order_.size(), row_bytes});
+    }
+  }
+
+  void renumber_values(const Entry& entry, std::span<std::byte> values) {
+    const ElementType& type = entry.spec->type;
+    const bool fits = detail::with_scalar(type.scalar(), [&]<class T>(T) {
+      return static_cast<double>(order_.size()) <= std::ldexp(1.0, std::numeric_limits<T>::digits);
+    });
+    if (!fits) fail(ErrorCode::limit_exceeded, "{} cannot number {} rows", to_string(type), order_.size());
+    if (entry.space() == Space::host) {
+      renumber(type.scalar(), values, inverse());
+    } else {
+      launch(detail::Renumber{values.data(), values.size() / type.size(), type.scalar(),
+                              uploaded(inverse(), device_inverse_), order_.size()});
+    }
+  }
+
+ private:
+  [[nodiscard]] std::span<std::uint64_t> inverse() const {
+    return {reinterpret_cast<std::uint64_t*>(inverse_.data()), order_.size()};
+  }
+
+  const std::uint64_t* uploaded(Order rows, Buffer& copy) {
+    if (!copy) {
+      copy = spaces_->pool(Space::device).acquire(rows.size_bytes());
+      spaces_->copy({std::as_bytes(rows)}, copy.data(), Space::device);
+    }
+    return reinterpret_cast<const std::uint64_t*>(copy.data());
+  }
+
+  template <class Task>
+  void launch(const Task& task) {
+    spaces_->gpu()->device().launch(task, spaces_->gpu()->stream());
+  }
+
+  detail::Spaces* spaces_;
+  Order order_;
+  Buffer inverse_;
+  Buffer device_order_;
+  Buffer device_inverse_;
+};
+
 // All results are built aside first, so that a failure changes nothing.
-void apply(detail::BufferPool& pool, std::span<Change> changes, Order order) {
+void apply(detail::Spaces& spaces, std::span<Change> changes, Order order) {
   for (const Change& change : changes) {
     if (!change.moves_rows || change.entry->rows() == order.size()) continue;
     fail(ErrorCode::size_mismatch, at_array(change.entry->spec->name),
          "it has {} rows, but the order has {}", change.entry->rows(), order.size());
   }
-  const Buffer inverse_buffer = pool.acquire(order.size_bytes());
-  const std::span inverse(reinterpret_cast<std::uint64_t*>(inverse_buffer.data()), order.size());
-  invert(order, inverse);
-
+  Permutation permutation(spaces, order);
   for (Change& change : changes) {
     Entry& entry = *change.entry;
-    const auto old = entry.bytes(0, entry.rows() + entry.ghost_rows);
-    change.result = detail::blaming(entry.spec->name, [&] { return pool.acquire(old.size()); });
-    const std::size_t moved = change.moves_rows ? entry.saved_bytes().size() : 0;
-    if (change.moves_rows) gather(old.data(), change.result.data(), entry.spec->row_bytes, order);
-    std::ranges::copy(old.subspan(moved), change.result.data() + moved);
-    if (change.renumbers) renumber(*entry.spec, {change.result.data(), old.size()}, inverse);
+    detail::blaming(entry.spec->name, [&] {
+      const auto old = entry.bytes(0, entry.rows() + entry.ghost_rows);
+      change.result = spaces.pool(entry.space()).acquire(old.size());
+      const std::size_t moved = change.moves_rows ? entry.saved_bytes().size() : 0;
+      if (change.moves_rows) permutation.move_rows(entry, change.result.data());
+      spaces.copy({old.subspan(moved), entry.space()}, change.result.data() + moved, entry.space());
+      if (change.renumbers) permutation.renumber_values(entry, {change.result.data(), old.size()});
+    });
   }
   for (Change& change : changes) {
     Entry& entry = *change.entry;
@@ -98,7 +151,7 @@ void apply(detail::BufferPool& pool, std::span<Change> changes, Order order) {
       entry.owned.buffer = std::move(change.result);
     } else {
       const auto target = entry.bytes(0, entry.rows() + entry.ghost_rows);
-      std::copy_n(change.result.data(), target.size(), target.data());
+      spaces.copy({{change.result.data(), target.size()}, entry.space()}, target.data(), entry.space());
     }
   }
 }
@@ -115,7 +168,7 @@ void Registry::reorder(const AnyArray& array, Order order) {
   Change change{
       &entry, true,
       entry.spec->has(local_index) && numbered_layout(entry) == entry.spec->options.layout};
-  apply(table_->pool(), {&change, 1}, order);
+  apply(table_->spaces(), {&change, 1}, order);
 }
 
 void Registry::reorder_all(const Selection& selection, Order order) {
@@ -131,7 +184,7 @@ void Registry::reorder_all(const Selection& selection, Order order) {
         entry->spec->has(local_index) && (numbered.empty() ? selected : layouts.contains(numbered));
     if (selected || renumbers) changes.push_back({entry.get(), selected, renumbers});
   }
-  apply(table_->pool(), changes, order);
+  apply(table_->spaces(), changes, order);
 }
 
 }  // namespace belay

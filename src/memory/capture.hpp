@@ -19,12 +19,24 @@ struct BadElement {
   std::string problem;  ///< Such as "is NaN".
 };
 
+struct CaptureOptions {
+  bool checksums = true;
+  /// How many more bytes the snapshot may hold on the GPU.
+  std::uint64_t device_room = UINT64_MAX;
+};
+
+/// What a capture found, and where it put the device arrays.
+struct Captured {
+  std::optional<BadElement> bad;
+  /// Some did not fit in the room or on the GPU, and were copied to the host at once.
+  bool overflowed = false;
+};
+
 /// Runs the arrays' checks, and returns the first element that fails.
 std::optional<BadElement> check_entries(Pass& pass, std::span<Entry* const> entries);
 
 /// Adds the entries to `snapshot`, and runs their checks in the same pass. The snapshot is complete
 /// even if a check fails; after an exception it is good only for clearing.
-std::optional<BadElement> capture_entries(Pass& pass, std::span<Entry* const> entries,
-                                          bool checksums, Snapshot& snapshot);
+Captured capture_entries(Pass& pass, std::span<Entry* const> entries, const CaptureOptions& options, Snapshot& snapshot);
 
 }  // namespace belay::detail

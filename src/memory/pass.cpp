@@ -12,6 +12,8 @@ constexpr std::uint64_t streaming_from = std::uint64_t{4} << 20;
 constexpr std::uint64_t threads_from = std::uint64_t{2} << 20;
 constexpr std::uint64_t blocks_per_share = 8;
 
+std::uint64_t host_blocks(const PassJob& job) { return job.gpu != nullptr ? 0 : block_count(job.source.size()); }
+
 void lower_to(std::uint64_t& shared, std::uint64_t value) {
   const std::atomic_ref<std::uint64_t> lowest(shared);
   std::uint64_t seen = lowest.load();
@@ -35,7 +37,9 @@ void find_bad_element(PassJob& job, std::uint64_t offset, std::uint64_t bytes) {
 std::span<const PassJob> Pass::run() {
   std::uint64_t read = 0;
   std::uint64_t written = 0;
+  device_.start(jobs_);
   for (const PassJob& job : jobs_) {
+    if (job.gpu != nullptr) continue;
     read += job.source.size();
     if (job.destination != nullptr) written += job.source.size();
   }
@@ -43,13 +47,15 @@ std::span<const PassJob> Pass::run() {
   if (team_.has_helpers() && read >= threads_from) {
     run_on_team();
   } else {
-    for (PassJob& job : jobs_) run_blocks(job, 0, block_count(job.source.size()));
+    for (PassJob& job : jobs_) run_blocks(job, 0, host_blocks(job));
     if (streaming_) finish_streaming();
   }
+  device_.finish(jobs_);
   return jobs_;
 }
 
 void Pass::run_blocks(PassJob& job, std::uint64_t first, std::uint64_t end) const {
+    if (first == end) return;
   const LaneRange range =
       job.check ? lane_range(job.spec->type, job.spec->options.checks) : LaneRange{};
   const bool hash = job.checksums != nullptr || job.expected != nullptr;
@@ -74,7 +80,7 @@ void Pass::run_on_team() {
   share_ends_.clear();
   std::uint64_t shares = 0;
   for (const PassJob& job : jobs_) {
-    shares += (block_count(job.source.size()) + blocks_per_share - 1) / blocks_per_share;
+    shares += (host_blocks(job) + blocks_per_share - 1) / blocks_per_share;
     share_ends_.push_back(shares);
   }
   std::atomic<std::uint64_t> next = 0;
@@ -85,7 +91,7 @@ void Pass::run_on_team() {
       PassJob& job = jobs_[index];
       const std::uint64_t first =
           (share - (index == 0 ? 0 : share_ends_[index - 1])) * blocks_per_share;
-      run_blocks(job, first, std::min(first + blocks_per_share, block_count(job.source.size())));
+      run_blocks(job, first, std::min(first + blocks_per_share, host_blocks(job)));
     }
     finish_streaming();
   };

@@ -5,27 +5,13 @@
 #include <span>
 #include <vector>
 
-#include "base/array_spec.hpp"
+
 #include "encode/block_pass.hpp"
 #include "encode/range_check.hpp"
+#include "memory/device_pass.hpp"
 #include "memory/thread_team.hpp"
 
 namespace belay::detail {
-
-inline constexpr std::uint64_t nowhere = UINT64_MAX;
-
-/// One array's part in a pass. Whatever is null is left out.
-struct PassJob {
-  const ArraySpec* spec = nullptr;
-  std::span<const std::byte> source{};
-  std::byte* destination = nullptr;
-  std::uint64_t* checksums = nullptr;       ///< To be filled in.
-  const std::uint64_t* expected = nullptr;  ///< To be compared.
-  bool check = false;                       ///< Run the spec's checks.
-
-  std::uint64_t first_bad_element = nowhere;
-  std::uint64_t first_damaged_block = nowhere;
-};
 
 /// Copies, hashes, verifies and checks a batch of arrays, reading each byte once.
 class Pass {
@@ -34,13 +20,15 @@ class Pass {
 
   void clear() { jobs_.clear(); }
   void add(const PassJob& job) { jobs_.push_back(job); }
-  /// Returns the jobs, in the order added, with their findings.
+  /// Returns the jobs, in the order added, with their findings. The host does its arrays while
+  /// the GPU does its own, and both are done on return.
   std::span<const PassJob> run();
 
  private:
   void run_blocks(PassJob& job, std::uint64_t first, std::uint64_t end) const;
   void run_on_team();
 
+  DevicePass device_;
   ThreadTeam team_;
   BlockKernel kernel_ = fastest_kernel();
   std::vector<PassJob> jobs_;

@@ -6,8 +6,8 @@
 
 namespace belay::detail {
 
-/// Local. Verifies the snapshot and prepares the change that goes back to it. Arrays that the
-/// registry owns are copied aside in the verifying pass, so that committing only swaps buffers.
+/// Local. Verifies the snapshot and prepares the change that goes back to it. Host arrays that
+/// the registry owns are copied aside in the verifying pass, so that committing only swaps buffers.
 /// Throws ErrorCode::damaged if a checksum fails.
 StateChange prepare_rollback(Pass& pass, EntryTable& table, const Snapshot& snapshot);
 

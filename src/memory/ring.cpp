@@ -14,11 +14,16 @@ SnapshotPtr Ring::newest(std::uint64_t highest_id) const {
   return after == snapshots_.begin() ? nullptr : *(after - 1);
 }
 
-SnapshotPtr Ring::blank() {
+void Ring::set_depth(std::size_t depth) {
+  depth_ = depth;
+  while (snapshots_.size() > depth_) drop(id_of(snapshots_.front()));
+}
+
+void Ring::make_room() {
   if (!is_full() && snapshots_.size() == snapshots_.capacity()) {
     snapshots_.reserve(std::min(depth_, (2 * snapshots_.size()) + 4));
   }
-  return spare_ ? std::move(spare_) : std::make_shared<Snapshot>();
+  
 }
 
 void Ring::recycle(SnapshotPtr snapshot) {
@@ -46,7 +51,7 @@ void Ring::drop_after(std::uint64_t id) {
 
 // The ring gets a damaged copy, because the live state, older snapshots or a write in the
 // background may share the original.
-bool Ring::damage_newest(BufferPool& pool) {
+bool Ring::damage_newest(Spaces& spaces) {
   if (snapshots_.empty()) return false;
   const Snapshot& sound = *snapshots_.back();
   const auto& arrays = sound.manifest().arrays;
@@ -57,10 +62,15 @@ bool Ring::damage_newest(BufferPool& pool) {
   if (largest == arrays.end() || restored_bytes(*largest) == 0) return false;
 
   const auto victim = static_cast<std::size_t>(largest - arrays.begin());
-  Buffer copy = pool.acquire(largest->bytes());
-  std::ranges::copy(sound.bytes(victim), copy.data());
+  const Space space = sound.data(victim).buffer.space();
+  Buffer copy = spaces.pool(space).acquire(largest->bytes());
   copy.seal() = sound.data(victim).buffer.seal();
-  copy.data()[largest->bytes() / 2] ^= std::byte{0x10};
+  spaces.copy({sound.bytes(victim), space}, copy.data(), space);
+  std::byte* const place = copy.data() + (largest->bytes() / 2);
+  std::byte byte{};
+  spaces.copy({{place, 1}, space}, &byte, Space::host);
+  byte ^= std::byte{0x10};
+  spaces.copy({{&byte, 1}}, place, space);
   auto damaged = std::make_shared<Snapshot>(sound);
   damaged->replace_buffer(victim, std::move(copy));
   snapshots_.back() = std::move(damaged);

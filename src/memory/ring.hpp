@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "mallocplus/buffer_pool.hpp"
+#include "mallocplus/spaces.hpp"
 #include "memory/snapshot.hpp"
 
 namespace belay::detail {
@@ -17,11 +17,15 @@ class Ring {
   /// Oldest first.
   [[nodiscard]] std::span<const SnapshotPtr> snapshots() const { return snapshots_; }
   [[nodiscard]] bool is_full() const { return snapshots_.size() >= depth_; }
+  /// Drops the oldest that no longer fit.
+  void set_depth(std::size_t depth);
   /// The newest with at most this id, or null.
   [[nodiscard]] SnapshotPtr newest(std::uint64_t highest_id = UINT64_MAX) const;
 
-  /// An empty snapshot to fill. Also makes the room that push() needs, so that push() cannot fail.
-  [[nodiscard]] SnapshotPtr blank();
+  /// So that the next push() cannot fail.
+  void make_room();
+  /// An empty snapshot whose lists have room, or null.
+  [[nodiscard]] SnapshotPtr take_spare() { return std::move(spare_); }
   /// Lets go of a snapshot that is not in the ring.
   void recycle(SnapshotPtr snapshot);
 
@@ -31,7 +35,7 @@ class Ring {
   void drop_after(std::uint64_t id);
 
   /// See belay::damage_newest_snapshot.
-  bool damage_newest(BufferPool& pool);
+  bool damage_newest(Spaces& spaces);
 
  private:
   std::size_t depth_;

@@ -7,8 +7,11 @@ namespace belay::detail {
 
 std::span<const std::byte> Snapshot::read(std::size_t array, std::uint64_t offset,
                                           std::size_t length,
-                                          std::span<std::byte> /*staging*/) const {
-  return bytes(array).subspan(offset, length);
+                                          std::span<std::byte> staging) const {
+  const auto part = bytes(array).subspan(offset, length);
+  if (!needs_staging(array)) return part;
+  gpu_->download(part.data(), staging.first(length));
+  return staging.first(length);
 }
 
 std::span<const std::uint64_t> Snapshot::checksums(std::size_t array) const {
@@ -23,6 +26,14 @@ std::span<const std::byte> Snapshot::bytes(std::size_t array) const {
 std::uint64_t Snapshot::total_bytes() const {
   std::uint64_t total = 0;
   for (const ArrayExtent& array : manifest_.arrays) total += array.bytes();
+  return total;
+}
+
+std::uint64_t Snapshot::device_bytes() const {
+  std::uint64_t total = 0;
+  for (std::size_t array = 0; gpu_ && array < data_.size(); ++array) {
+    if (needs_staging(array)) total += manifest_.arrays[array].bytes();
+  }
   return total;
 }
 
@@ -51,6 +62,7 @@ void Snapshot::protect() const {
 
 void Snapshot::clear() {
   data_.clear();
+  gpu_.reset();
   manifest_.arrays.clear();
   manifest_.attributes.clear();
   manifest_.conserved.reset();

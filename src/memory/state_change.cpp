@@ -24,20 +24,25 @@ EntryPtr StateChange::target_for(const ArraySpec& saved) const {
   return fits ? live : nullptr;
 }
 
-void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows) {
+void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows, bool adopt) {
   const EntryPtr target = target_for(*saved);
   if (!target) {
     if (EntryPtr namesake = table_->find(saved->name)) removals_.push_back(std::move(namesake));
   }
-  if (target && target->binding) {
-    target->prepare_binding(contents.rows, ghost_rows);
-  } else if (!contents.buffer) {
-    const std::uint64_t bytes = saved->bytes_of(contents.rows) + saved->bytes_of(ghost_rows);
-    contents.buffer = blaming(saved->name, [&] { return table_->pool().acquire(bytes); });
-    std::fill_n(contents.buffer.data(), bytes, std::byte{});
+  Item item{target ? restored_spec(target->spec, saved) : saved, target, std::move(contents), ghost_rows, {}};
+  const std::uint64_t bytes = saved->bytes_of(item.contents.rows) + saved->bytes_of(ghost_rows);
+  const Space space = space_of(*item.spec);
+  if (target && !target->is_owned()) {
+    if (target->binding) target->prepare_binding(item.contents.rows, ghost_rows);
+  } else if (adopt && item.contents.buffer && item.contents.buffer.space() == space) {
+    item.storage = item.contents.buffer;
+  } else if (target && !target->owned.buffer.is_shared() && target->owned.buffer.capacity() >= bytes) {
+    target->owned.buffer.unseal();
+    item.storage = target->owned.buffer;
+  } else {
+    item.storage = blaming(saved->name, [&] { return table_->spaces().pool(space).acquire(bytes); });
   }
-  items_.push_back({target ? restored_spec(target->spec, saved) : saved, target,
-                    std::move(contents), ghost_rows});
+  items_.push_back(std::move(item));
 }
 
 void StateChange::remove_all_but(std::span<const SpecPtr> sorted) {
@@ -76,16 +81,22 @@ void StateChange::commit_array(Item& item, Pass& pass) {
   Entry& entry = *item.target;
   entry.spec = item.spec;
   if (entry.is_owned()) {
-    entry.owned = std::move(item.contents);
+    entry.owned = {std::move(item.storage), item.contents.rows};
     entry.set_ghost_rows(item.ghost_rows);
-    return;
-  }
-  entry.resize_binding(item.contents.rows, item.ghost_rows);
-  const std::span<std::byte> bytes = entry.saved_bytes();
-  if (item.contents.buffer) {
-    pass.add({.source = {item.contents.buffer.data(), bytes.size()}, .destination = bytes.data()});
   } else {
-    std::ranges::fill(bytes, std::byte{});
+    entry.resize_binding(item.contents.rows, item.ghost_rows);
+  }
+  const std::span<std::byte> bytes = entry.saved_bytes();
+  const Buffer& source = item.contents.buffer;
+  if (!source) {
+    table_->spaces().zero(bytes, entry.space());
+  } else if (source != entry.owned.buffer && !bytes.empty()) {
+    const bool involves_gpu = source.space() == Space::device || entry.space() == Space::device;
+    pass.add({.source = {source.data(), bytes.size()},
+              .destination = bytes.data(),
+              .source_space = source.space(),
+              .destination_space = entry.space(),
+              .gpu = involves_gpu ? table_->spaces().gpu().get() : nullptr});
   }
 }
 

@@ -18,9 +18,10 @@ class StateChange {
   /// The live entry that can take data saved as `saved`, or null if one has to be made.
   [[nodiscard]] EntryPtr target_for(const ArraySpec& saved) const;
 
-  /// Gives the name these contents, or zeros if there are none. For an array that the registry owns
-  /// or will own, `contents` becomes its buffer, so it must have room for the ghost rows too.
-  void set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows);
+  /// Gives the name these contents, or zeros if there are none. With `adopt`, an array that the
+  /// registry owns takes the buffer itself, which then has room for the ghost rows too. Otherwise
+  /// it is filled in place if it can be, so that a full GPU does not stand in the way.
+  void set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows, bool adopt);
   /// Removes the restart data whose name is not among these, which are in order. Kept arrays stay.
   void remove_all_but(std::span<const SpecPtr> sorted);
 
@@ -33,6 +34,7 @@ class StateChange {
     EntryPtr target;
     OwnedRows contents;
     std::uint64_t ghost_rows;
+    Buffer storage;  ///< What an owned array will have.
   };
 
   void commit_array(Item& item, Pass& pass);

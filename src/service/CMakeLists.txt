@@ -3,6 +3,7 @@ belay_add_layer(service
     ballot.cpp
     checkpoint.cpp
     consistency.cpp
+    device_reader.cpp
     engine.cpp
     engine_beginning.cpp
     engine_recovery.cpp
@@ -13,5 +14,7 @@ belay_add_layer(service
     partition.cpp
     restore_plan.cpp
     retry_policy.cpp
+    rings.cpp
     service.cpp
-  USES base encode mallocplus memory disk)
+    staged_read.cpp
+  USES base encode device mallocplus memory disk)

@@ -39,6 +39,8 @@ struct Vote {
   double time = 0;
   LevelSet overdue{};  ///< By this rank's clock.
   LevelSet working{};  ///< Its background save cannot advance yet.
+  bool overflowed = false;  ///< Its snapshot did not fit on the device.
+  std::int64_t device_depth = INT32_MAX;  ///< That its budget allows.
 };
 
 struct Tally {
@@ -54,6 +56,8 @@ struct Tally {
   double time = 0;  ///< The earliest.
   LevelSet overdue;
   LevelSet working;
+  bool overflowed = false;
+  std::int64_t device_depth = 0;  ///< The least.
 
   /// Collective. Throws the first rank's error, or that the ranks are in different calls.
   void settle(const Comm& comm, const Vote& mine) const;

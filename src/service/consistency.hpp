@@ -18,6 +18,10 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
   hash = (hash ^ value) * 0x9e3779b97f4a7c15;
   return hash ^ (hash >> 29U);
 }
+/// With where it lives, which ranks must agree on though a checkpoint need not.
+inline std::uint64_t mix_spec(std::uint64_t hash, const ArraySpec& spec) {
+  return mix(hash, spec.fingerprint + (spec.has(on_device) ? 1 : 0));
+}
 std::uint64_t mix_text(std::uint64_t hash, std::string_view text);
 
 /// Local. Throws unless the arrays of each layout have the same rows, in whole granules.

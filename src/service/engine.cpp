@@ -45,9 +45,9 @@ Engine::Engine(Comm comm, std::shared_ptr<EntryTable> table, Options options, Pl
       platform_(std::move(platform)),
       log_(options_.logger, comm_.rank()),
       pass_(options_.memory.threads),
-      ring_(options_.memory.depth),
+      
       schedule_(options_),
-      retries_(options_.recovery) {}
+      retries_(options_.recovery), rings_(options_, retries_) {}
 
 void Engine::open_stores() {
   const DiskOptions& disk = options_.disk;
@@ -75,14 +75,15 @@ Registry& Engine::registry() const {
   return *registry_;
 }
 
-std::optional<SnapshotInfo> Engine::last_saved(Level level) const {
-  if (level != Level::memory) return levels_.last_saved(level);
-  const SnapshotPtr newest = ring_.newest();
+std::optional<SnapshotInfo> Engine::last_saved(Level level) {
+  if (level > Level::memory) return levels_.last_saved(level);
+  const SnapshotPtr newest = rings_.at(level).newest();
   return newest ? std::optional(newest->info()) : std::nullopt;
 }
 
 Tally Engine::agree(Vote vote) {
   vote.working = levels_.working();
+  vote.working[Level::memory] = rings_.is_copying();
   const Tally tally = count_votes(comm_, vote);
   try {
     tally.settle(comm_, vote);
@@ -91,6 +92,7 @@ Tally Engine::agree(Vote vote) {
     if (tally.call.max == static_cast<std::int64_t>(Call::close)) shut_down(false);
     throw;
   }
+  if (!tally.working[Level::memory]) finish_spill();
   levels_.advance(tally.working);
   return tally;
 }
@@ -98,6 +100,14 @@ Tally Engine::agree(Vote vote) {
 void Engine::agree_on_call(Call call, std::uint64_t arguments,
                            const std::function<void()>& prepare) {
   agree({.call = call, .step = step_, .arguments = arguments, .error = attempt(prepare)});
+}
+
+void Engine::capture(Trial& trial, std::span<Entry* const> entries) {
+  if (!trial.draft) trial.draft = rings_.blank();
+  const Captured captured =
+      capture_entries(pass_, entries, {options_.memory.checksums, rings_.device_room()}, *trial.draft);
+  if (captured.bad && !trial.fault) trial.fault = fault_from(*captured.bad);
+  trial.overflowed = trial.overflowed || captured.overflowed;
 }
 
 void Engine::examine(Trial& trial, Vote& vote, std::optional<double>& time) {
@@ -110,25 +120,27 @@ void Engine::examine(Trial& trial, Vote& vote, std::optional<double>& time) {
     }
     entries = not_yet_added;
   }
-  if (trial.captures && !trial.draft) trial.draft = ring_.blank();
-  const auto bad = trial.captures
-                       ? capture_entries(pass_, entries, options_.memory.checksums, *trial.draft)
-                       : check_entries(pass_, entries);
-  if (bad && !trial.fault) trial.fault = fault_from(*bad);
+  if (trial.captures) {
+    capture(trial, entries);
+    vote.overflowed = trial.overflowed;
+    vote.device_depth = rings_.affordable_depth(*trial.draft);
+  } else if (const auto bad = check_entries(pass_, entries)) {
+    trial.fault = fault_from(*bad);
+  }
 
   vote.schema = judge_.fingerprint();
   if (trial.captures) {
     if (trial.call == Call::commit_snapshot) trial.draft->sort_by_name();
     const Manifest& manifest = trial.draft->manifest();
     for (const auto& array : manifest.arrays)
-      vote.schema = mix(vote.schema, array.spec->fingerprint);
+      vote.schema = mix_spec(vote.schema, *array.spec);
     // A bad step may have stopped half-way through a regrid, and is dropped anyway.
     if (!trial.fault && (!trial.own_check || trial.own_check->passed)) {
       require_whole_layouts(manifest, layout_workspace_);
     }
     vote.replicas = replica_hash(*trial.draft);
   } else {
-    for (const Entry* entry : entries) vote.schema = mix(vote.schema, entry->spec->fingerprint);
+    for (const Entry* entry : entries) vote.schema = mix_spec(vote.schema, *entry->spec);
   }
 
   time = judge_.read_time(*table_);
@@ -142,11 +154,13 @@ Engine::Verdict Engine::try_state(Trial trial) {
   Verdict verdict;
   vote.error = trial.error ? trial.error : attempt([&] { examine(trial, vote, verdict.time); });
   vote.has_fault = trial.fault.has_value();
-  vote.overdue = schedule_.overdue(now());
+  vote.overdue = in_use(schedule_.overdue(now()));
   const Tally tally = agree(std::move(vote));
 
   if (verdict.time) verdict.time = std::isfinite(tally.time) ? tally.time : time_;
   verdict.overdue = tally.overdue;
+  verdict.overflowed = tally.overflowed;
+  verdict.device_depth = tally.device_depth;
   if (tally.fault_rank) {
     // Comes before the schema: a rollback also mends ranks that a bad step has set apart.
     verdict.fault = share_fault(comm_, *tally.fault_rank, trial.fault);
@@ -160,7 +174,7 @@ Engine::Verdict Engine::try_state(Trial trial) {
   }
   ++statistics_.verdicts;
   if (verdict.fault) {
-    ring_.recycle(std::move(trial.draft));
+    rings_.recycle(std::move(trial.draft));
   } else {
     verdict.draft = std::move(trial.draft);
   }
@@ -169,7 +183,7 @@ Engine::Verdict Engine::try_state(Trial trial) {
 
 void Engine::throw_schema_difference(const Trial& trial) {
   std::vector<Registered> items;
-  const auto add = [&](const ArraySpec& spec) { items.push_back({spec.name, spec.signature()}); };
+  const auto add = [&](const ArraySpec& spec) { items.push_back({spec.name, spec.signature() + (spec.has(on_device) ? ", on the device" : "")}); };
   if (trial.draft) {
     for (const ArrayExtent& array : trial.draft->manifest().arrays) add(*array.spec);
   } else {
@@ -189,6 +203,7 @@ std::optional<Fault> Engine::check(const CheckResult& own_check) {
 
 void Engine::wait() {
   agree_on_call(Call::wait, 0, [] {});
+  finish_spill();
   levels_.drain();
   levels_.throw_deferred();
 }
@@ -203,8 +218,8 @@ void Engine::shut_down(bool run_completed) {
   closed_ = true;
   levels_.close(run_completed);
   unfinished_.reset();
-  ring_.drop_after(0);
-  table_->pool().trim();
+  rings_.drop_after(0);
+  table_->spaces().trim();
   comm_.free();
 }
 

@@ -11,12 +11,13 @@
 #include "base/log.hpp"
 #include "belay/service.hpp"
 #include "disk/file_system.hpp"
-#include "memory/ring.hpp"
+
 #include "memory/state_change.hpp"
 #include "service/ballot.hpp"
 #include "service/judge.hpp"
 #include "service/lower_levels.hpp"
 #include "service/retry_policy.hpp"
+#include "service/rings.hpp"
 #include "service/schedule.hpp"
 
 namespace belay::detail {
@@ -67,11 +68,11 @@ class Engine {
 
   [[nodiscard]] bool is_closed() const { return closed_; }
   [[nodiscard]] Judge& judge() { return judge_; }
-  [[nodiscard]] Ring& ring() { return ring_; }
+  [[nodiscard]] Rings& rings() { return rings_; }
   [[nodiscard]] EntryTable& table() const { return *table_; }
   [[nodiscard]] Registry& registry() const;
   [[nodiscard]] std::int64_t step() const { return step_; }
-  [[nodiscard]] std::optional<SnapshotInfo> last_saved(Level level) const;
+  [[nodiscard]] std::optional<SnapshotInfo> last_saved(Level level);
   [[nodiscard]] const Statistics& statistics() const { return statistics_; }
   [[nodiscard]] const Options& options() const { return options_; }
 
@@ -97,6 +98,7 @@ class Engine {
     SnapshotPtr draft{};
     std::optional<Error> error{};
     std::optional<Fault> fault{};
+    bool overflowed = false;
   };
 
   struct Verdict {
@@ -104,6 +106,8 @@ class Engine {
     std::optional<double> time;
     SnapshotPtr draft;  ///< If the trial captured, and the state is good.
     LevelSet overdue;
+    bool overflowed = false;
+    std::int64_t device_depth = 0;
   };
 
   /// A snapshot between begin_snapshot and commit_snapshot.
@@ -135,6 +139,8 @@ class Engine {
   /// Opens a call that does not judge the state. `prepare` is local.
   void agree_on_call(Call call, std::uint64_t arguments, const std::function<void()>& prepare);
   Verdict try_state(Trial trial);
+  void capture(Trial& trial, std::span<Entry* const> entries);
+  void finish_spill() { levels_.defer(rings_.finish_spill(comm_)); }
   void examine(Trial& trial, Vote& vote, std::optional<double>& time);
   [[noreturn]] void throw_schema_difference(const Trial& trial);
   void shut_down(bool run_completed);
@@ -143,9 +149,11 @@ class Engine {
   [[nodiscard]] Trial trial_for(Call call, const SnapshotRequest& request) const;
   SnapshotInfo save_on_request(Trial trial, const SnapshotRequest& request);
   [[nodiscard]] LevelSet with_ring(LevelSet levels) const;
-  [[nodiscard]] bool ring_takes_step() const;
+  [[nodiscard]] LevelSet in_use(LevelSet levels) const;
+  [[nodiscard]] LevelSet to_save(LevelSet due);
   [[nodiscard]] SnapshotInfo next_info(std::optional<double> time);
-  void accept(SnapshotPtr snapshot, const SnapshotInfo& info, const LevelSet& levels, double since);
+  void accept(Verdict& verdict, const SnapshotInfo& info, LevelSet levels, double since);
+  void save_to_host(const SnapshotPtr& snapshot, bool is_diverted);
   void count_save(Level level, const Snapshot& snapshot, double since);
 
   // engine_beginning.cpp
@@ -161,7 +169,7 @@ class Engine {
                                       Search& search);
   std::optional<Source> take_source(std::uint64_t lowest_id, std::uint64_t highest_id,
                                     Search& search);
-  SnapshotCopy restore_from_ring(const Snapshot& snapshot);
+  SnapshotCopy restore_from_ring(const Rings::Held& held);
   SnapshotCopy restore_from_store(const Source& source);
   void commit_rollback(StateChange& change, const SnapshotInfo& info);
   void note_damage(std::string_view what, const Error& error);
@@ -176,10 +184,11 @@ class Engine {
   Platform platform_;
   Log log_;
   Pass pass_;
-  Ring ring_;
+  
   Judge judge_;
   Schedule schedule_;
   RetryPolicy retries_;
+  Rings rings_;
   LowerLevels levels_;
   Statistics statistics_;
   std::optional<Unfinished> unfinished_;
@@ -192,6 +201,7 @@ class Engine {
   std::int64_t step_ = 0;
   std::optional<double> time_;
   Launch launch_;
+  bool spill_postponed_ = false;
   bool inside_ = false;
   bool closed_ = false;
 };

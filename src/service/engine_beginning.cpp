@@ -43,7 +43,7 @@ void Engine::begin_run() {
 void Engine::start(std::int64_t step) {
   const double since = now();
   const CheckResult passed;
-  const LevelSet levels = schedule_.regular();
+  const LevelSet levels = in_use(schedule_.regular());
   Verdict verdict =
       try_state({.call = Call::start,
                  .step = step,
@@ -62,7 +62,7 @@ void Engine::start(std::int64_t step) {
   begin_run();
   step_ = step;
   time_ = verdict.time;
-  if (verdict.draft) accept(std::move(verdict.draft), next_info(time_), levels, since);
+  if (verdict.draft) accept(verdict, next_info(time_), levels, since);
   levels_.throw_deferred();
 }
 
@@ -173,13 +173,13 @@ void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
   since = now();
   table_->invalid = false;
   unfinished_.reset();
-  ring_.drop_after(0);
+  rings_.drop_after(0);
   retries_.reset();
   run_ = 0;
 
-  LevelSet levels = schedule_.regular();
+  LevelSet levels = in_use(schedule_.regular());
   Verdict verdict = try_state({.call = Call::restart, .captures = levels.any()});
-  table_->pool().trim();
+  table_->spaces().trim();
   if (verdict.fault) {
     fail(ErrorCode::check_failed, {.path = checkpoint.path()}, "the restored state is bad: {}",
          verdict.fault->reason);
@@ -202,7 +202,7 @@ void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
   }
   if (levels.any()) {
     verdict.draft->edit_manifest().attributes = contents.attributes;
-    accept(std::move(verdict.draft), info, levels, since);
+    accept(verdict, info, levels, since);
   }
   levels_.throw_deferred();
 }

@@ -65,16 +65,17 @@ std::optional<SnapshotCopy> Engine::go_back(std::uint64_t lowest_id, std::uint64
                                             Search& search) {
   const double since = now();
   while (run_ != 0) {
-    SnapshotPtr snapshot = ring_.newest(highest_id);
-    if (snapshot && snapshot->info().id < lowest_id) snapshot.reset();
-    const auto source =
-        take_source(snapshot ? snapshot->info().id + 1 : lowest_id, highest_id, search);
-    if (!source && !snapshot) break;
+    const std::uint64_t spilling = rings_.spilling_id();
+    if (spilling <= highest_id && spilling > rings_.newest(highest_id).id()) finish_spill();
+    Rings::Held held = rings_.newest(highest_id);
+    if (held.id() < lowest_id) held = {};
+    const auto source = take_source(std::max(held.id() + 1, lowest_id), highest_id, search);
+    if (!source && !held.snapshot) break;
 
     const std::uint64_t changes = changes_begun_;
     try {
       const SnapshotCopy restored =
-          source ? restore_from_store(*source) : restore_from_ring(*snapshot);
+          source ? restore_from_store(*source) : restore_from_ring(held);
       ++statistics_[restored.level].restores;
       statistics_[restored.level].restore_seconds += now() - since;
       return restored;
@@ -84,8 +85,8 @@ std::optional<SnapshotCopy> Engine::go_back(std::uint64_t lowest_id, std::uint64
       if (source) {
         note_damage(fmt::format("a copy on the {} level", to_string(source->level())), error);
       } else {
-        note_damage(fmt::format("the snapshot of step {}", snapshot->info().step), error);
-        ring_.drop(snapshot->info().id);
+        note_damage(fmt::format("the {} snapshot of step {}", to_string(held.level), held.snapshot->info().step), error);
+        rings_.at(held.level).drop(held.id());
       }
     }
   }
@@ -95,7 +96,7 @@ std::optional<SnapshotCopy> Engine::go_back(std::uint64_t lowest_id, std::uint64
 std::optional<Source> Engine::take_source(std::uint64_t lowest_id, std::uint64_t highest_id,
                                           Search& search) {
   // Listing has to wait for saves in flight, which a rollback from memory should not.
-  if (levels_.highest_id() < std::max<std::uint64_t>(lowest_id, 1) || lowest_id > highest_id) {
+  if (levels_.highest_id() < lowest_id || lowest_id > highest_id) {
     return std::nullopt;
   }
   if (!search.sources) search.sources = levels_.sources();
@@ -110,12 +111,13 @@ std::optional<Source> Engine::take_source(std::uint64_t lowest_id, std::uint64_t
   return source;
 }
 
-SnapshotCopy Engine::restore_from_ring(const Snapshot& snapshot) {
+SnapshotCopy Engine::restore_from_ring(const Rings::Held& held) {
+  const Snapshot& snapshot = *held.snapshot;
   std::optional<StateChange> change;
   comm_.agree([&] { change = prepare_rollback(pass_, *table_, snapshot); });
   commit_rollback(*change, snapshot.info());
   judge_.set_references(snapshot.manifest().conserved);
-  return {snapshot.info(), Level::memory};
+  return {snapshot.info(), held.level};
 }
 
 SnapshotCopy Engine::restore_from_store(const Source& source) {
@@ -136,13 +138,13 @@ SnapshotCopy Engine::restore_from_store(const Source& source) {
   judge_.set_references(std::make_shared<const ConservedValues>(contents.conserved));
 
   // The next attempt should not have to read it again. If this fails, it will have to.
-  if (schedule_.regular()[Level::memory]) {
+  if (with_ring({}).any()) {
     std::ignore = attempt([&] {
       const double since = now();
       Verdict verdict = try_state({.call = Call::rollback, .step = step_, .captures = true});
       if (verdict.fault) return;
       verdict.draft->edit_manifest().attributes = contents.attributes;
-      accept(std::move(verdict.draft), contents.info, with_ring({}), since);
+      accept(verdict, contents.info, with_ring({}), since);
     });
   }
   return {contents.info, source.level()};
@@ -151,7 +153,7 @@ SnapshotCopy Engine::restore_from_store(const Source& source) {
 void Engine::commit_rollback(StateChange& change, const SnapshotInfo& info) {
   ++changes_begun_;
   levels_.abandon_after(info);
-  ring_.drop_after(info.id);
+  rings_.drop_after(info.id);
   unfinished_.reset();
   commit_everywhere(comm_, *table_, change, pass_);
   table_->invalid = false;
@@ -177,7 +179,8 @@ void Engine::give_up(ErrorCode code, const std::string& cause, std::int64_t fail
 
 void Engine::leave_post_mortem(std::int64_t failed_step, std::optional<double> time) {
   levels_.drain();
-  const SnapshotPtr last_good = ring_.newest();
+  finish_spill();
+  const SnapshotPtr last_good = rings_.newest().snapshot;
   const auto on_disk = levels_.last_saved(Level::disk);
   if (last_good && (!on_disk || on_disk->id < last_good->info().id)) {
     levels_.save(Level::disk, last_good);
@@ -187,7 +190,7 @@ void Engine::leave_post_mortem(std::int64_t failed_step, std::optional<double> t
   Snapshot failed;
   Vote vote{.call = Call::snapshot};
   vote.error = attempt([&] {
-    std::ignore = capture_entries(pass_, table_->restart_entries(), true, failed);
+    std::ignore = capture_entries(pass_, table_->restart_entries(), {}, failed);
     require_whole_layouts(failed.manifest(), layout_workspace_);
     for (const auto& array : failed.manifest().arrays) {
       vote.schema = mix(mix(vote.schema, array.spec->fingerprint),

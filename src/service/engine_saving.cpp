@@ -6,7 +6,8 @@ namespace belay::detail {
 std::optional<Fall> Engine::finish_step(const CheckResult& own_check) {
   const double since = now();
   const std::int64_t step = step_ + 1;
-  LevelSet due = schedule_.due_at(step);
+  LevelSet due = in_use(schedule_.due_at(step));
+  if (spill_postponed_ && rings_.spilling_id() == 0) due[Level::memory] = true;
   const auto trial = [&] {
     return Trial{.call = Call::finish_step,
                  .step = step,
@@ -29,59 +30,86 @@ std::optional<Fall> Engine::finish_step(const CheckResult& own_check) {
   step_ = step;
   time_ = verdict.time;
   retries_.reached({step_, time_});
-  if (verdict.draft) {
-    due = with_ring(due);
-    due[Level::memory] = due[Level::memory] && ring_takes_step();
-  }
+  if (verdict.draft) due = to_save(due);
   if (due.any()) {
-    accept(std::move(verdict.draft), next_info(time_), due, since);
+    accept(verdict, next_info(time_), due, since);
   } else {
-    ring_.recycle(std::move(verdict.draft));
+    rings_.recycle(std::move(verdict.draft));
     statistics_.check_seconds += now() - since;
   }
   levels_.throw_deferred();
   return std::nullopt;
 }
 
-// What is taken for a slower level is free for the ring.
-LevelSet Engine::with_ring(LevelSet levels) const {
-  levels[Level::memory] = levels[Level::memory] || schedule_.regular()[Level::memory];
+LevelSet Engine::in_use(LevelSet levels) const {
+  levels[Level::device] = levels[Level::device] && table_->has_restart_data_on_device();
   return levels;
 }
 
-// On the way back up from a fall, new snapshots must not push out the old ones that later attempts
-// will need. In a full ring they only replace each other.
-bool Engine::ring_takes_step() const {
-  return !retries_.in_episode() || !ring_.is_full() || ring_.newest()->info().id > retries_.base();
+// What is taken for a slower level is free for the first ring.
+LevelSet Engine::with_ring(LevelSet levels) const {
+  const Level first = table_->has_restart_data_on_device() ? Level::device : Level::memory;
+  levels[first] = levels[first] || schedule_.regular()[first];
+  return levels;
+}
+
+LevelSet Engine::to_save(LevelSet due) {
+  due = with_ring(due);
+  for (const Level ring : {Level::device, Level::memory}) due[ring] = due[ring] && rings_.takes_more(ring);
+  // With a ring on the device to fall back on, the solver need never wait for the host's copy.
+  if (due[Level::memory] && due[Level::device] && rings_.spilling_id() != 0) {
+    due[Level::memory] = false;
+    spill_postponed_ = true;
+  }
+  return due;
 }
 
 SnapshotInfo Engine::next_info(std::optional<double> time) {
   return {.run = run_, .id = next_id_++, .parent = head_id_, .step = step_, .time = time};
 }
 
-void Engine::accept(SnapshotPtr snapshot, const SnapshotInfo& info, const LevelSet& levels,
-                    double since) {
+void Engine::accept(Verdict& verdict, const SnapshotInfo& info, LevelSet levels, double since) {
+  SnapshotPtr snapshot = std::move(verdict.draft);
   Manifest& manifest = snapshot->edit_manifest();
   manifest.info = info;
   manifest.schema_version = options_.schema_version;
   manifest.conserved = judge_.references();
   snapshot->protect();
   head_id_ = info.id;
+  const bool is_diverted = verdict.overflowed && std::exchange(levels[Level::device], false);
+  levels[Level::memory] = levels[Level::memory] || is_diverted;
 
   for (const Level level : all_levels) {
     if (!levels[level]) continue;
-    if (level == Level::memory) {
-      if (retries_.in_episode() && ring_.is_full() && ring_takes_step()) {
-        ring_.drop(ring_.newest()->info().id);
-      }
-      ring_.push(snapshot);
+    if (level == Level::device) {
+      rings_.put(level, snapshot);
+      rings_.fit_device_ring(verdict.device_depth);
+    } else if (level == Level::memory) {
+      save_to_host(snapshot, is_diverted);
     } else {
       levels_.save(level, snapshot);
     }
     count_save(level, *snapshot, since);
     since = now();
   }
-  ring_.recycle(std::move(snapshot));
+  rings_.recycle(std::move(snapshot));
+}
+
+void Engine::save_to_host(const SnapshotPtr& snapshot, bool is_diverted) {
+  finish_spill();
+  spill_postponed_ = false;
+  if (snapshot->gpu() == nullptr) {
+    rings_.put(Level::memory, snapshot);
+    return;
+  }
+  rings_.start_spill(snapshot);
+  if (!is_diverted) return;
+  finish_spill();
+  if (rings_.newest().id() == snapshot->info().id) rings_.free_device_slot();
+  if (++statistics_.device_overflows == 1) {
+    log_.warning(fmt::format("the snapshot of step {} went to the host, because {} full. That is slower, and is said only once",
+                             snapshot->info().step, options_.device.budget != 0 ? "device.budget or the GPU is" : "the GPU is"));
+  }
 }
 
 void Engine::count_save(Level level, const Snapshot& snapshot, double since) {
@@ -102,7 +130,9 @@ Engine::Trial Engine::trial_for(Call call, const SnapshotRequest& request) const
               .captures = true};
   trial.error = attempt([&] {
     if (unfinished_) fail(ErrorCode::invalid_call, "call commit_snapshot first");
-    if (request.level != Level::memory && levels_.store(request.level) == nullptr) {
+    const bool is_on = request.level == Level::device ? table_->has_restart_data_on_device()
+                                                     : request.level == Level::memory || levels_.store(request.level) != nullptr;
+    if (!is_on) {
       fail(ErrorCode::invalid_argument, "the {} level is off", to_string(request.level));
     }
     if (trial.step < step_ || trial.step > limits::step) {
@@ -129,7 +159,7 @@ SnapshotInfo Engine::save_on_request(Trial trial, const SnapshotRequest& request
   LevelSet levels;
   levels[request.level] = true;
   const SnapshotInfo info = next_info(time_);
-  accept(std::move(verdict.draft), info, with_ring(levels), since);
+  accept(verdict, info, with_ring(levels), since);
   levels_.throw_deferred();
   return info;
 }
@@ -143,7 +173,7 @@ void Engine::begin_snapshot(const SnapshotRequest& request) {
   std::optional<Unfinished> unfinished;
   const auto prepare = [&] {
     require_state(true);
-    trial.draft = ring_.blank();
+    trial.draft = rings_.blank();
     unfinished = {request, trial, {}};
   };
   agree({.call = Call::begin_snapshot,
@@ -166,8 +196,7 @@ void Engine::add_to_snapshot(std::string_view name) {
     if (!unfinished_->added.emplace(name).second) {
       fail(ErrorCode::duplicate_name, at_array(name), "it is already in this snapshot");
     }
-    const auto bad = capture_entries(pass_, {&entry, 1}, options_.memory.checksums, *trial.draft);
-    if (bad && !trial.fault) trial.fault = fault_from(*bad);
+    capture(trial, {&entry, 1});
   });
   if (trial.error) trial.draft.reset();
 }

@@ -108,9 +108,9 @@ std::optional<double> Judge::read_time(const EntryTable& table) const {
   Entry& entry = *table.get(time_name_);
   const ArraySpec& spec = *entry.spec;
   if (spec.type.scalar() != Scalar::float64 || entry.saved_bytes().size() != sizeof(double) ||
-      spec.has(scratch) || spec.has(kept) || spec.has(zeroed)) {
+      spec.has(on_device) || spec.has(scratch) || spec.has(kept) || spec.has(zeroed)) {
     fail(ErrorCode::type_mismatch, at_array(time_name_),
-         "simulated time must be one double that a rollback restores");
+         "simulated time must be one double on the host that a rollback restores");
   }
   return load_scalar<double>(entry.data());
 }

@@ -38,6 +38,10 @@ class LowerLevels {
   /// Advances the saves that no rank is still working on.
   void advance(const LevelSet& working);
   void drain();
+  /// Local.
+  void defer(const std::optional<Error>& error) {
+    if (!deferred_) deferred_ = error;
+  }
   void throw_deferred();
 
   /// All candidates, newest first, and of equal ones the faster level first.

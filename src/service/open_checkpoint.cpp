@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "encode/convert.hpp"
+
 #include "service/ballot.hpp"
 #include "service/consistency.hpp"
+#include "service/staged_read.hpp"
 
 namespace belay::detail {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 std::uint64_t hash_of(std::span<const PlannedArray> plan) {
   std::uint64_t hash = 0;
   for (const PlannedArray& array : plan) {
-    hash = mix(mix(mix(hash, array.stored), array.spec->fingerprint), array.zeros);
+    hash = mix(mix_spec(mix(hash, array.stored), *array.spec), array.zeros);
   }
   return hash;
 }
@@ -172,48 +173,23 @@ std::vector<RowRange> OpenCheckpoint::rows_to_read(const EntryTable& table,
 
 StateChange OpenCheckpoint::prepare(EntryTable& table, std::span<const PlannedArray> plan,
                                     const Cuts& cuts) {
-  struct Conversion {
-    const PlannedArray* array;
-    Buffer from;
-    std::byte* to;
-    std::uint64_t elements;
-  };
   if (has_same_ranks() && !written_) written_ = reader_->written_rows();
   StateChange change(table);
-  std::vector<ReadRequest> requests;
-  std::vector<Conversion> conversions;
+  StagedRead staged(table.spaces());
   comm_.agree_on(attempt_here([&] {
     const std::vector<RowRange> ranges = rows_to_read(table, plan, cuts);
     for (std::size_t at = 0; at < plan.size(); ++at) {
-      const ArraySpec& spec = *plan[at].spec;
-      const ArraySpec& stored = *specs_[plan[at].stored];
+      const auto& [stored, spec, zeros] = plan[at];
+      const EntryPtr target = change.target_for(*spec);
       const std::uint64_t rows = ranges[at].count;
-      const std::uint64_t ghosts = ghosts_after(change.target_for(spec), rows);
+      const std::uint64_t ghosts = ghosts_after(target, rows);
       Buffer buffer;
-      blaming(spec.name, [&] {
-        if (plan[at].zeros) return;
-        buffer = table.pool().acquire(spec.bytes_of(rows) + spec.bytes_of(ghosts));
-        requests.push_back({plan[at].stored, ranges[at], buffer.data()});
-        if (stored.type == spec.type) return;
-        conversions.push_back({&plan[at], table.pool().acquire(stored.bytes_of(rows)),
-                               buffer.data(), rows * spec.row_elements});
-        requests.back().destination = conversions.back().from.data();
-      });
-      change.set(plan[at].spec, {std::move(buffer), rows}, ghosts);
+      if (!zeros) buffer = staged.add(stored, *specs_[stored], target ? target->spec : spec, ranges[at], ghosts);
+      change.set(spec, {std::move(buffer), rows}, ghosts, true);
     }
   }));
-  reader_->read(requests);
-  if (conversions.empty()) return change;
-  comm_.agree_on(attempt_here([&] {
-    for (const auto& [array, from, to, elements] : conversions) {
-      const ElementType& from_type = specs_[array->stored]->type;
-      const ElementType& to_type = array->spec->type;
-      if (const auto misfit = convert(from_type, from.data(), to_type, to, elements)) {
-        fail(ErrorCode::schema_mismatch, at_array(array->spec->name),
-             "element {} does not fit in {}", *misfit, to_string(to_type));
-      }
-    }
-  }));
+  staged.read(comm_, *reader_);
+  if (staged.needs_conversion()) comm_.agree_on(attempt_here([&] { staged.convert_all(); }));
   return change;
 }
 

@@ -61,6 +61,14 @@ SpecPtr with_stored_attributes(const SpecPtr& live, const ArraySpec& stored) {
   return make_spec(live->name, live->type, std::move(options), live->is_stream);
 }
 
+// For an array that nobody has registered: there may be no GPU here.
+SpecPtr on_host(const SpecPtr& stored) {
+  if (!stored->has(on_device)) return stored;
+  ArrayOptions options = stored->options;
+  options.flags.bits &= ~on_device.bits;
+  return make_spec(stored->name, stored->type, std::move(options));
+}
+
 // Null if the array is left out.
 SpecPtr restored_as(const SpecPtr& stored, const EntryPtr& live, const Options& options,
                     Refusals& refusals) {
@@ -68,7 +76,7 @@ SpecPtr restored_as(const SpecPtr& stored, const EntryPtr& live, const Options& 
     if (options.extra == Options::Extra::refuse) {
       refusals.add(stored->name, "is in the checkpoint but not registered", "extra");
     }
-    return options.extra == Options::Extra::adopt ? stored : nullptr;
+    return options.extra == Options::Extra::adopt ? on_host(stored) : nullptr;
   }
   const ArraySpec& spec = *live->spec;
   const bool fits = spec.has(restart_data) && spec.stores_like(*stored);
@@ -133,7 +141,8 @@ std::vector<PlannedArray> plan_rollback(std::span<const SpecPtr> stored, EntryTa
   for (std::size_t at = 0; at < stored.size(); ++at) {
     const ArraySpec& spec = *stored[at];
     if (is_kept(table, spec)) continue;
-    plan.push_back({at, stored[at], is_zeroed(probe.target_for(spec), spec)});
+    const bool has_gpu = table.spaces().open_gpu() != nullptr;
+    plan.push_back({at, has_gpu ? stored[at] : on_host(stored[at]), is_zeroed(probe.target_for(spec), spec)});
   }
   return plan;
 }

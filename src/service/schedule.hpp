@@ -13,6 +13,8 @@ class Schedule {
  public:
   explicit Schedule(const Options& options) {
     intervals_[Level::memory] = options.memory.every;
+    intervals_[Level::device] = options.device.every;
+    intervals_[Level::node] = options.node.every;
     intervals_[Level::disk] = options.disk.every;
   }
 

@@ -88,19 +88,16 @@ void Service::close() {
   if (!engine().is_closed()) engine().enter(&Engine::close, true);
 }
 
-std::int64_t Service::step() const { return engine().step(); }
-
-std::vector<SnapshotCopy> Service::snapshots() const {
-  std::vector<SnapshotCopy> copies;
-  const auto held = engine().ring().snapshots();
-  for (auto at = held.rbegin(); at != held.rend(); ++at) {
-    copies.push_back({(*at)->info(), Level::memory});
-  }
-  return copies;
+void Service::suspend() {
+  if (!engine().is_closed()) engine().enter(&Engine::close, false);
 }
 
+std::int64_t Service::step() const { return engine().step(); }
+
+std::vector<SnapshotCopy> Service::snapshots() const { return engine().rings().list(); }
+
 Attributes Service::attributes(std::uint64_t id) const {
-  const detail::SnapshotPtr snapshot = engine().ring().newest(id);
+  const detail::SnapshotPtr snapshot = engine().rings().newest(id).snapshot;
   if (!snapshot || snapshot->info().id != id) {
     detail::fail(ErrorCode::invalid_argument, "no snapshot in memory has id {}", id);
   }
@@ -116,7 +113,8 @@ const Options& Service::options() const { return engine().options(); }
 
 bool damage_newest_snapshot(Service& service) {
   Engine& engine = Engine::of(service);
-  return engine.ring().damage_newest(engine.table().pool());
+  detail::Rings& rings = engine.rings();
+  return rings.at(rings.newest().level).damage_newest(engine.table().spaces());
 }
 
 }  // namespace belay

@@ -1,0 +1,30 @@
+include(CheckLanguage)
+if(NOT DEFINED BELAY_CUDA)
+  check_language(CUDA)
+  set(cuda_found ${CMAKE_CUDA_COMPILER})
+endif()
+if(cuda_found)
+  option(BELAY_CUDA "Build the device level with CUDA" ON)
+else()
+  option(BELAY_CUDA "Build the device level with CUDA" OFF)
+endif()
+
+if(BELAY_CUDA)
+  # Machine code for the A100 and H100 families; any other GPU from Turing on compiles the PTX.
+  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;80-real;90-real" CACHE STRING "GPUs to compile for")
+  # The static runtime loads the driver on first use, so programs also start where there is none.
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)  # It does not know yet that nvcc has C++20.
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  endif()
+  set(CMAKE_CUDA_STANDARD 20)
+  set(belay_cuda_options --expt-relaxed-constexpr -lineinfo -Xcompiler=-Wall,-Wextra)
+  if(BELAY_WERROR)
+    list(APPEND belay_cuda_options -Werror=all-warnings)
+  endif()
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${belay_cuda_options}>")
+endif()

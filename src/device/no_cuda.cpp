@@ -1,0 +1,12 @@
+#include "base/fail.hpp"
+#include "device/device.hpp"
+
+namespace belay {
+
+int device_count() { return 0; }
+
+std::shared_ptr<detail::Device> detail::open_cuda_device(int /*ordinal*/) {
+  fail(ErrorCode::device_failed, "cannot use a GPU: belay was built without CUDA");
+}
+
+}  // namespace belay

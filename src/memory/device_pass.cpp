@@ -1,0 +1,111 @@
+#include "memory/device_pass.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/fail.hpp"
+#include "device/batch_kernel.hpp"
+#include "encode/block_pass.hpp"
+#include "encode/range_check.hpp"
+
+namespace belay::detail {
+namespace {
+
+static_assert(batch_kernel::block_bytes == block_bytes && no_bad_element == nowhere);
+
+bool crosses(const PassJob& job) {
+  return job.destination != nullptr && job.source_space != job.destination_space;
+}
+
+bool needs_kernel(const PassJob& job) {
+  return job.source_space == Space::device && !job.source.empty() &&
+         (job.check || job.checksums != nullptr || job.expected != nullptr || !crosses(job));
+}
+
+void grow(Buffer& buffer, BufferPool& pool, std::uint64_t bytes) {
+  if (buffer.capacity() < bytes) buffer = pool.acquire(bytes + (bytes / 2));
+}
+
+}  // namespace
+
+void DevicePass::start(std::span<const PassJob> jobs) {
+  gpu_ = nullptr;
+  table_.clear();
+  ranges_.clear();
+  blocks_ = 0;
+  for (const PassJob& job : jobs) {
+    if (job.gpu != nullptr) gpu_ = job.gpu;
+    if (needs_kernel(job)) add(job);
+  }
+  if (gpu_ == nullptr) return;
+  try {
+    if (blocks_ != 0) launch();
+    for (const PassJob& job : jobs) {
+      if (!crosses(job) || job.source.empty()) continue;
+      gpu_->device().copy(job.destination, job.source.data(), job.source.size(), gpu_->stream());
+    }
+  } catch (...) {
+    // What is already queued must not run on buffers that have gone back to a pool.
+    std::ignore = attempt([&] { gpu_->wait(); });
+    throw;
+  }
+}
+
+void DevicePass::add(const PassJob& job) {
+  BatchJob entry{job.source.data(), crosses(job) ? nullptr : job.destination, job.source.size(), blocks_, 1,
+                 static_cast<std::uint32_t>(ranges_.size()), 0, Scalar::byte};
+  if (job.check) {
+    const ElementType& type = job.spec->type;
+    const Checks& checks = job.spec->options.checks;
+    for_each_range(type, checks, [this](const Field& field, std::uint64_t min, std::uint64_t max) {
+      ranges_.push_back({min, max, static_cast<std::uint32_t>(field.offset),
+                         static_cast<std::uint32_t>(field.count), field.scalar});
+    });
+    entry.element_bytes = static_cast<std::uint32_t>(type.size());
+    entry.ranges = static_cast<std::uint32_t>(ranges_.size()) - entry.first_range;
+    if (lane_range(type, checks).lane != Lane::none) entry.uniform = ranges_.back().scalar;
+  }
+  table_.push_back(entry);
+  blocks_ += block_count(job.source.size());
+}
+
+void DevicePass::launch() {
+  const std::array parts{std::as_bytes(std::span<const HashKeys>(&keys_, 1)), std::as_bytes(std::span(table_)),
+                         std::as_bytes(std::span(ranges_))};
+  const std::size_t bytes = parts[0].size() + parts[1].size() + parts[2].size();
+  grow(findings_, gpu_->pinned_pool(), blocks_ * sizeof(BlockFinding));
+  grow(pinned_table_, gpu_->pinned_pool(), bytes);
+  std::byte* next = pinned_table_.data();
+  for (const auto& part : parts) next = std::ranges::copy(part, next).out;
+
+  // On a full GPU the kernel reads its table from the host, slowly.
+  const std::byte* base = pinned_table_.data();
+  if (!attempt([&] { grow(device_table_, gpu_->device_pool(), bytes); })) {
+    gpu_->device().copy(device_table_.data(), base, bytes, gpu_->stream());
+    base = device_table_.data();
+  }
+  gpu_->device().launch(Batch{reinterpret_cast<const HashKeys*>(base),
+                              reinterpret_cast<const BatchJob*>(base + parts[0].size()),
+                              reinterpret_cast<const FieldRange*>(base + parts[0].size() + parts[1].size()),
+                              reinterpret_cast<BlockFinding*>(findings_.data()),
+                              static_cast<std::uint32_t>(table_.size()), blocks_},
+                        gpu_->stream());
+}
+
+void DevicePass::finish(std::span<PassJob> jobs) {
+  if (gpu_ == nullptr) return;
+  gpu_->wait();
+  const auto* finding = reinterpret_cast<const BlockFinding*>(findings_.data());
+  for (PassJob& job : jobs) {
+    if (!needs_kernel(job)) continue;
+    for (std::uint64_t block = 0; block < block_count(job.source.size()); ++block, ++finding) {
+      job.first_bad_element = std::min(job.first_bad_element, finding->first_bad_element);
+      if (job.checksums != nullptr) job.checksums[block] = finding->checksum;
+      if (job.expected != nullptr && job.expected[block] != finding->checksum) {
+        job.first_damaged_block = std::min(job.first_damaged_block, block);
+      }
+    }
+  }
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "base/array_spec.hpp"
+#include "mallocplus/device_context.hpp"
+
+namespace belay::detail {
+
+inline constexpr std::uint64_t nowhere = UINT64_MAX;
+
+/// One array's part in a pass. Whatever is null is left out.
+struct PassJob {
+  const ArraySpec* spec = nullptr;
+  std::span<const std::byte> source{};
+  std::byte* destination = nullptr;
+  std::uint64_t* checksums = nullptr;       ///< To be filled in.
+  const std::uint64_t* expected = nullptr;  ///< To be compared.
+  bool check = false;                       ///< Run the spec's checks.
+  Space source_space = Space::host;
+  /// A copy from the host to the device does nothing else.
+  Space destination_space = Space::host;
+  DeviceContext* gpu = nullptr;  ///< Set if either side is on the device.
+
+  std::uint64_t first_bad_element = nowhere;
+  std::uint64_t first_damaged_block = nowhere;
+};
+
+}  // namespace belay::detail

@@ -1,0 +1,100 @@
+#include "service/rings.hpp"
+
+#include <algorithm>
+
+namespace belay::detail {
+
+Rings::Rings(const Options& options, const RetryPolicy& retries)
+    : device_options_(options.device),
+      retries_(&retries),
+      device_(options.device.depth),
+      host_(options.memory.depth) {}
+
+Rings::Held Rings::newest(std::uint64_t highest_id) const {
+  Held device{device_.newest(highest_id), Level::device};
+  Held host{host_.newest(highest_id), Level::memory};
+  return device.id() >= host.id() ? device : host;
+}
+
+std::vector<SnapshotCopy> Rings::list() const {
+  std::vector<SnapshotCopy> copies;
+  for (const SnapshotPtr& held : device_.snapshots()) copies.push_back({held->info(), Level::device});
+  for (const SnapshotPtr& held : host_.snapshots()) copies.push_back({held->info(), Level::memory});
+  std::ranges::stable_sort(copies, std::greater{}, &SnapshotCopy::id);
+  return copies;
+}
+
+SnapshotPtr Rings::blank() {
+  device_.make_room();
+  host_.make_room();
+  for (Ring* ring : {&device_, &host_}) {
+    if (SnapshotPtr spare = ring->take_spare()) return spare;
+  }
+  auto made = std::make_shared<Snapshot>();
+  std::erase_if(made_, [](const auto& weak) { return weak.expired(); });
+  if (device_options_.budget != 0) made_.push_back(made);
+  return made;
+}
+
+void Rings::recycle(SnapshotPtr snapshot) { host_.recycle(std::move(snapshot)); }
+
+bool Rings::takes_more(Level level) const {
+  const Ring& ring = level == Level::device ? device_ : host_;
+  return !retries_->in_episode() || !ring.is_full() || ring.newest()->info().id > retries_->base();
+}
+
+void Rings::put(Level level, SnapshotPtr snapshot) {
+  Ring& ring = at(level);
+  if (retries_->in_episode() && ring.is_full() && takes_more(level)) ring.drop(ring.newest()->info().id);
+  ring.push(std::move(snapshot));
+}
+
+void Rings::drop_after(std::uint64_t id) {
+  if (spilling_id() > id) spill_.reset();
+  device_.drop_after(id);
+  host_.drop_after(id);
+}
+
+std::uint64_t Rings::device_room() {
+  if (device_options_.budget == 0) return UINT64_MAX;
+  std::uint64_t held = 0;
+  for (const auto& weak : made_) {
+    if (const SnapshotPtr snapshot = weak.lock()) held += snapshot->device_bytes();
+  }
+  return device_options_.budget - std::min(held, device_options_.budget);
+}
+
+std::int64_t Rings::affordable_depth(const Snapshot& snapshot) const {
+  const std::uint64_t bytes = device_options_.budget == 0 ? 0 : snapshot.device_bytes();
+  if (bytes == 0) return device_options_.depth;
+  const auto slots = static_cast<std::int64_t>(device_options_.budget / bytes);
+  return std::clamp<std::int64_t>(slots - 1, 1, device_options_.depth);
+}
+
+void Rings::fit_device_ring(std::int64_t depth) { device_.set_depth(depth); }
+
+void Rings::free_device_slot() {
+  if (!device_.snapshots().empty()) device_.drop(device_.snapshots().front()->info().id);
+}
+
+std::uint64_t Rings::spilling_id() const { return spill_ ? spill_->source()->info().id : 0; }
+
+void Rings::start_spill(SnapshotPtr snapshot) { spill_.emplace(std::move(snapshot), blank()); }
+
+std::optional<Error> Rings::finish_spill(const Comm& comm) {
+  if (!spill_) return std::nullopt;
+  SnapshotPtr source = spill_->source();
+  const std::int64_t step = source->info().step;
+  SnapshotPtr on_host;
+  const auto error = attempt([&] { comm.agree([&] { on_host = spill_->finish(); }); });
+  spill_.reset();
+  device_.recycle(std::move(source));
+  if (!error) {
+    put(Level::memory, std::move(on_host));
+    return std::nullopt;
+  }
+  return Error(error->code(), fmt::format("step {} was not copied to the host: {}", step, error->cause()),
+               {error->rank(), error->array(), error->path()});
+}
+
+}  // namespace belay::detail
