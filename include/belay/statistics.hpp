@@ -25,7 +25,7 @@ struct Statistics {
   std::uint64_t falls = 0;
   std::uint64_t steps_lost = 0;
   std::uint64_t damaged_snapshots = 0;  ///< Found and skipped.
-  std::uint64_t device_overflows = 0;  ///< Snapshots that went to the host for want of room.
+  std::uint64_t device_overflows = 0;   ///< Snapshots that went to the host for want of room.
   std::array<LevelStatistics, 4> levels{};
 
   LevelStatistics& operator[](Level level) { return levels[static_cast<std::size_t>(level)]; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <thread>
 
 #include "base/message.hpp"
 #include "belay/agree.hpp"
@@ -16,6 +17,20 @@ void check_mpi(int result, const char* call) {
   int length = 0;
   MPI_Error_string(result, text.data(), &length);
   fail(ErrorCode::mpi_failed, "{} failed: {}", call, std::string_view(text.data(), length));
+}
+
+// Not the blocking call: MPICH would spin there, and with more ranks than cores each collective
+// would cost whole time slices.
+template <class Start>
+static void run_collective(const char* call, Start&& start) {
+  constexpr int polls_before_yielding = 64;
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(start(&request), call);
+  int done = 0;
+  for (std::int64_t polls = 0; done == 0; ++polls) {
+    if (polls > polls_before_yielding) std::this_thread::yield();
+    check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), call);
+  }
 }
 
 Comm::Comm(MPI_Comm handle) : handle_(handle) {
@@ -49,18 +64,20 @@ void Comm::free() {
 }
 
 void Comm::reduce(std::span<std::int64_t> values, MPI_Op operation) const {
-  check_mpi(MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT64_T,
-                          operation, handle_),
-            "MPI_Allreduce");
+  run_collective("MPI_Iallreduce", [&](MPI_Request* request) {
+    return MPI_Iallreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT64_T,
+                          operation, handle_, request);
+  });
 }
 
 void Comm::max(std::span<std::int64_t> values) const { reduce(values, MPI_MAX); }
 void Comm::sum(std::span<std::int64_t> values) const { reduce(values, MPI_SUM); }
 
 void Comm::sum_below(std::span<std::int64_t> values) const {
-  check_mpi(MPI_Exscan(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT64_T,
-                       MPI_SUM, handle_),
-            "MPI_Exscan");
+  run_collective("MPI_Iexscan", [&](MPI_Request* request) {
+    return MPI_Iexscan(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT64_T,
+                       MPI_SUM, handle_, request);
+  });
   if (rank_ == 0) std::ranges::fill(values, 0);
 }
 
@@ -75,7 +92,9 @@ std::optional<int> Comm::first_rank(bool mine) const {
 
 std::string Comm::broadcast(std::string bytes, int root) const {
   std::uint64_t length = bytes.size();
-  check_mpi(MPI_Bcast(&length, 1, MPI_UINT64_T, root, handle_), "MPI_Bcast");
+  run_collective("MPI_Ibcast", [&](MPI_Request* request) {
+    return MPI_Ibcast(&length, 1, MPI_UINT64_T, root, handle_, request);
+  });
   constexpr std::uint64_t surely_fits = 1U << 20U;
   if (length <= surely_fits) {
     bytes.resize(length);
@@ -85,7 +104,9 @@ std::string Comm::broadcast(std::string bytes, int root) const {
   constexpr std::uint64_t piece = 1U << 30U;
   for (std::uint64_t at = 0; at < length; at += piece) {
     const auto count = static_cast<int>(std::min(piece, length - at));
-    check_mpi(MPI_Bcast(bytes.data() + at, count, MPI_BYTE, root, handle_), "MPI_Bcast");
+    run_collective("MPI_Ibcast", [&](MPI_Request* request) {
+      return MPI_Ibcast(bytes.data() + at, count, MPI_BYTE, root, handle_, request);
+    });
   }
   return bytes;
 }

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <cstring>
 
-
-
 namespace belay::detail {
 
 HashKeys hash_keys() {

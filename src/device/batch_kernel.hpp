@@ -56,20 +56,31 @@ BELAY_PORTABLE bool holds_at(const FieldRange& range, const std::byte* field, st
     return holds(range, load_number<decltype(zero)>(field + (item * sizeof zero)));
   };
   switch (range.scalar) {
-    case Scalar::int8: return as(std::int8_t{});
-    case Scalar::int16: return as(std::int16_t{});
-    case Scalar::uint16: return as(std::uint16_t{});
-    case Scalar::int32: return as(std::int32_t{});
-    case Scalar::uint32: return as(std::uint32_t{});
-    case Scalar::int64: return as(std::int64_t{});
-    case Scalar::uint64: return as(std::uint64_t{});
-    case Scalar::float32: return as(float{});
-    case Scalar::float64: return as(double{});
-    default: return as(std::uint8_t{});
+    case Scalar::int8:
+      return as(std::int8_t{});
+    case Scalar::int16:
+      return as(std::int16_t{});
+    case Scalar::uint16:
+      return as(std::uint16_t{});
+    case Scalar::int32:
+      return as(std::int32_t{});
+    case Scalar::uint32:
+      return as(std::uint32_t{});
+    case Scalar::int64:
+      return as(std::int64_t{});
+    case Scalar::uint64:
+      return as(std::uint64_t{});
+    case Scalar::float32:
+      return as(float{});
+    case Scalar::float64:
+      return as(double{});
+    default:
+      return as(std::uint8_t{});
   }
 }
 
-// The slow way, for any type: the elements that overlap these bytes of the array, dealt out in turn.
+// The slow way, for any type: the elements that overlap these bytes of the array, dealt out in
+// turn.
 BELAY_PORTABLE Word first_bad_element(const Block& block, std::uint64_t from, std::uint64_t to,
                                       unsigned turn, unsigned stride) {
   const std::uint64_t size = block.job.element_bytes;
@@ -89,11 +100,16 @@ BELAY_PORTABLE Word first_bad_element(const Block& block, std::uint64_t from, st
 BELAY_PORTABLE bool pair_holds(Scalar uniform, const Pair& bounds, const Pair& pair) {
   const auto whole = [&](Word word) {
     const auto value = __builtin_bit_cast(double, word);
-    return value >= __builtin_bit_cast(double, bounds.even) && value <= __builtin_bit_cast(double, bounds.odd);
+    return value >= __builtin_bit_cast(double, bounds.even) &&
+           value <= __builtin_bit_cast(double, bounds.odd);
   };
   const auto halves = [&](auto zero) {
-    const auto number = [](Word word) { return __builtin_bit_cast(decltype(zero), static_cast<std::uint32_t>(word)); };
-    const auto half = [&](Word word) { return number(word) >= number(bounds.even) && number(word) <= number(bounds.odd); };
+    const auto number = [](Word word) {
+      return __builtin_bit_cast(decltype(zero), static_cast<std::uint32_t>(word));
+    };
+    const auto half = [&](Word word) {
+      return number(word) >= number(bounds.even) && number(word) <= number(bounds.odd);
+    };
     return half(pair.even) && half(pair.even >> 32) && half(pair.odd) && half(pair.odd >> 32);
   };
   if (uniform == Scalar::float64) return whole(pair.even) && whole(pair.odd);
@@ -116,9 +132,11 @@ BELAY_PORTABLE Word move_word(const std::byte* source, std::byte* destination, u
 // Returns false if the piece may hold a bad number.
 BELAY_PORTABLE bool pass_quarter(const HashKeys& keys, const Block& block, unsigned thread,
                                  Word& hash) {
-  const std::uint64_t start = block.offset + (thread / 4 * piece_bytes) + (thread % 4 * sizeof(Pair));
+  const std::uint64_t start =
+      block.offset + (thread / 4 * piece_bytes) + (thread % 4 * sizeof(Pair));
   const std::byte* source = block.job.source + start;
-  std::byte* destination = block.job.destination != nullptr ? block.job.destination + start : nullptr;
+  std::byte* destination =
+      block.job.destination != nullptr ? block.job.destination + start : nullptr;
   const Scalar uniform = block.job.uniform;
   const Pair bounds = uniform == Scalar::byte ? Pair{} : Pair{block.ranges->min, block.ranges->max};
   const auto addresses =
@@ -134,7 +152,8 @@ BELAY_PORTABLE bool pass_quarter(const HashKeys& keys, const Block& block, unsig
     xxh3_port::Quarter quarter(keys, thread % 4);
     BELAY_UNROLL
     for (unsigned stripe = 0; stripe < stripes; ++stripe) {
-      if (destination != nullptr) store_aligned(destination + (stripe * stripe_bytes), data[stripe]);
+      if (destination != nullptr)
+        store_aligned(destination + (stripe * stripe_bytes), data[stripe]);
       good &= pair_holds(uniform, bounds, data[stripe]);
       quarter.add(stripe, stripes, data[stripe]);
     }
@@ -215,9 +234,10 @@ BELAY_PORTABLE void run_phase(int phase, const HashKeys& keys, const Block& bloc
   if (phase == 3 && thread == 0) {
     const auto length = static_cast<unsigned>(piece_count * sizeof(Word));
     const auto& bad = shared.bad;
-    *block.finding = {piece_count == pieces ? xxh3_port::join_quarters(length, shared.quarters.data())
-                                            : xxh3_port::hash(keys, shared.piece_hashes.data(), length),
-                      lesser(lesser(bad[0], bad[pieces]), lesser(bad[2 * pieces], bad[3 * pieces]))};
+    *block.finding = {
+        piece_count == pieces ? xxh3_port::join_quarters(length, shared.quarters.data())
+                              : xxh3_port::hash(keys, shared.piece_hashes.data(), length),
+        lesser(lesser(bad[0], bad[pieces]), lesser(bad[2 * pieces], bad[3 * pieces]))};
   }
 }
 

@@ -52,8 +52,9 @@ class CudaAllocator final : public Allocator {
   void* allocate(std::size_t bytes, std::size_t /*alignment*/) override {
     const Current current(place_);
     void* memory = nullptr;
-    const cudaError_t result = pinned_ ? cudaHostAlloc(&memory, bytes, cudaHostAllocMapped | cudaHostAllocPortable)
-                                       : cudaMalloc(&memory, bytes);
+    const cudaError_t result =
+        pinned_ ? cudaHostAlloc(&memory, bytes, cudaHostAllocMapped | cudaHostAllocPortable)
+                : cudaMalloc(&memory, bytes);
     if (result == cudaErrorMemoryAllocation) {
       cudaGetLastError();
       return nullptr;
@@ -62,7 +63,8 @@ class CudaAllocator final : public Allocator {
     return memory;
   }
 
-  void deallocate(void* memory, std::size_t /*bytes*/, std::size_t /*alignment*/) noexcept override {
+  void deallocate(void* memory, std::size_t /*bytes*/,
+                  std::size_t /*alignment*/) noexcept override {
     const Current current(place_);
     pinned_ ? cudaFreeHost(memory) : cudaFree(memory);
   }
@@ -143,7 +145,9 @@ class CudaDevice final : public Device {
   }
   void launch(const Batch& batch, DeviceStream stream) override { launch_task(batch, stream); }
   void launch(const Gather& gather, DeviceStream stream) override { launch_task(gather, stream); }
-  void launch(const Renumber& renumber, DeviceStream stream) override { launch_task(renumber, stream); }
+  void launch(const Renumber& renumber, DeviceStream stream) override {
+    launch_task(renumber, stream);
+  }
 
  private:
   template <class Task>

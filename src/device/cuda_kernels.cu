@@ -33,7 +33,8 @@ cudaError_t launch(void (*kernel)(Task), std::uint64_t teams, Task task, cudaStr
   if (teams == 0) return cudaSuccess;
   if (teams > INT32_MAX) return cudaErrorInvalidConfiguration;
   void* argument = &task;
-  return cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(teams)), dim3(team), &argument, 0, stream);
+  return cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(teams)), dim3(team), &argument, 0,
+                          stream);
 }
 
 template <class Task>

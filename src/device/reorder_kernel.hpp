@@ -20,8 +20,8 @@ BELAY_PORTABLE std::uint64_t items(const Gather& gather) {
 
 BELAY_PORTABLE void run_item(const Gather& gather, std::uint64_t item) {
   const std::uint64_t to = item * unit_bytes(gather);
-  const std::byte* from =
-      gather.source + (gather.order[to / gather.row_bytes] * gather.row_bytes) + (to % gather.row_bytes);
+  const std::byte* from = gather.source + (gather.order[to / gather.row_bytes] * gather.row_bytes) +
+                          (to % gather.row_bytes);
   if (unit_bytes(gather) == 1) {
     gather.destination[to] = *from;
   } else {
@@ -40,13 +40,20 @@ BELAY_PORTABLE void run_item(const Renumber& renumber, std::uint64_t item) {
     if (row < renumber.rows) store_aligned(place, static_cast<T>(renumber.new_rows[row]));
   };
   switch (renumber.scalar) {
-    case Scalar::int8: return as(std::int8_t{});
-    case Scalar::uint8: return as(std::uint8_t{});
-    case Scalar::int16: return as(std::int16_t{});
-    case Scalar::uint16: return as(std::uint16_t{});
-    case Scalar::int32: return as(std::int32_t{});
-    case Scalar::uint32: return as(std::uint32_t{});
-    default: return as(std::uint64_t{});
+    case Scalar::int8:
+      return as(std::int8_t{});
+    case Scalar::uint8:
+      return as(std::uint8_t{});
+    case Scalar::int16:
+      return as(std::int16_t{});
+    case Scalar::uint16:
+      return as(std::uint16_t{});
+    case Scalar::int32:
+      return as(std::int32_t{});
+    case Scalar::uint32:
+      return as(std::uint32_t{});
+    default:
+      return as(std::uint64_t{});
   }
 }
 

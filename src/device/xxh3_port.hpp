@@ -42,7 +42,8 @@ class Quarter {
       : keys_(&keys), lane_(2 * quarter), sum_{keys.initial[lane_], keys.initial[lane_ + 1]} {}
 
   BELAY_PORTABLE void add(unsigned stripe, unsigned stripes, const Pair& data) {
-    const Word* key = stripe + 1 < stripes ? &keys_->stripe[stripe + lane_] : &keys_->last_stripe[lane_];
+    const Word* key =
+        stripe + 1 < stripes ? &keys_->stripe[stripe + lane_] : &keys_->last_stripe[lane_];
     sum_.even += data.odd + halves_product(data.even ^ key[0]);
     sum_.odd += data.even + halves_product(data.odd ^ key[1]);
   }

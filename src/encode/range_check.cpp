@@ -100,8 +100,9 @@ LaneRange lane_range(const ElementType& type, const Checks& checks) {
   }
 }
 
-void for_each_range(const ElementType& type, const Checks& checks,
-                    const std::function<void(const Field&, std::uint64_t min, std::uint64_t max)>& visit) {
+void for_each_range(
+    const ElementType& type, const Checks& checks,
+    const std::function<void(const Field&, std::uint64_t min, std::uint64_t max)>& visit) {
   for_each_number(type, [&](const Field& member) {
     std::uint64_t min = 0;
     std::uint64_t max = 0;

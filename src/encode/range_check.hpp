@@ -24,8 +24,9 @@ struct LaneRange {
 LaneRange lane_range(const ElementType& type, const Checks& checks);
 
 /// Calls `visit` for each numeric field, with its exact bounds as the bytes of two such numbers.
-void for_each_range(const ElementType& type, const Checks& checks,
-                    const std::function<void(const Field&, std::uint64_t min, std::uint64_t max)>& visit);
+void for_each_range(
+    const ElementType& type, const Checks& checks,
+    const std::function<void(const Field&, std::uint64_t min, std::uint64_t max)>& visit);
 
 /// The first of these whole elements with a number outside the range.
 std::optional<std::uint64_t> first_out_of_range(const ElementType& type, const Checks& checks,

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "belay/limits.hpp"
@@ -32,7 +31,8 @@ std::size_t class_of(std::size_t bytes) {
 
 }  // namespace
 
-BufferPool::BufferPool(std::shared_ptr<Allocator> allocator, Kind kind) : allocator_(std::move(allocator)), kind_(kind) {}
+BufferPool::BufferPool(std::shared_ptr<Allocator> allocator, Kind kind)
+    : allocator_(std::move(allocator)), kind_(kind) {}
 
 BufferPool::~BufferPool() { free_all(); }
 
@@ -57,8 +57,8 @@ Buffer BufferPool::acquire(std::uint64_t bytes) {
   }
   if (allocation == nullptr) {
     const char* where = kind_ == Kind::pinned ? " of pinned memory" : "";
-    fail(ErrorCode::out_of_memory, "cannot allocate {}{}, with {} in use", format_bytes(bytes), kind_ == Kind::device ? " on the GPU" : where,
-         format_bytes(usage_.used_bytes));
+    fail(ErrorCode::out_of_memory, "cannot allocate {}{}, with {} in use", format_bytes(bytes),
+         kind_ == Kind::device ? " on the GPU" : where, format_bytes(usage_.used_bytes));
   }
   usage_.used_bytes += allocation->capacity;
   usage_.peak_used_bytes = std::max(usage_.peak_used_bytes, usage_.used_bytes);
@@ -138,7 +138,8 @@ void BufferPool::free_all() {
 
 std::size_t BufferPool::alignment_for(std::size_t capacity) const {
   if (kind_ == Kind::device || kind_ == Kind::pinned) return 256;  // What CUDA promises.
-  return kind_ == Kind::write_protected || capacity >= 16 * page_bytes() ? page_bytes() : line_bytes;
+  return kind_ == Kind::write_protected || capacity >= 16 * page_bytes() ? page_bytes()
+                                                                         : line_bytes;
 }
 
 }  // namespace belay::detail

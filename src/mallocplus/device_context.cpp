@@ -12,8 +12,10 @@ constexpr std::size_t bounce_bytes = std::size_t{512} << 10;
 DeviceContext::DeviceContext(std::shared_ptr<Device> device, std::shared_ptr<Allocator> allocator)
     : device_(std::move(device)),
       device_pool_(std::make_shared<BufferPool>(
-          allocator ? std::move(allocator) : device_->device_allocator(), BufferPool::Kind::device)),
-      pinned_pool_(std::make_shared<BufferPool>(device_->pinned_allocator(), BufferPool::Kind::pinned)),
+          allocator ? std::move(allocator) : device_->device_allocator(),
+          BufferPool::Kind::device)),
+      pinned_pool_(
+          std::make_shared<BufferPool>(device_->pinned_allocator(), BufferPool::Kind::pinned)),
       event_(device_->make_event()),
       spill_stream_(device_->make_stream()),
       download_stream_(device_->make_stream()) {}

@@ -16,7 +16,9 @@ namespace belay::detail {
 
 class EntryTable;
 
-inline Space space_of(const ArraySpec& spec) { return spec.has(on_device) ? Space::device : Space::host; }
+inline Space space_of(const ArraySpec& spec) {
+  return spec.has(on_device) ? Space::device : Space::host;
+}
 
 /// One pair is set.
 struct StreamCallbacks {

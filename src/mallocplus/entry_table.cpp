@@ -5,15 +5,14 @@
 #include "base/fail.hpp"
 #include "belay/limits.hpp"
 
-
 namespace belay::detail {
 
-EntryTable::EntryTable(const RegistryOptions& options)
-    : spaces_(options) {}
+EntryTable::EntryTable(const RegistryOptions& options) : spaces_(options) {}
 
 bool EntryTable::has_restart_data_on_device() {
   return spaces_.open_gpu() != nullptr &&
-         std::ranges::any_of(restart_entries(), [](const Entry* entry) { return entry->spec->has(on_device); });
+         std::ranges::any_of(restart_entries(),
+                             [](const Entry* entry) { return entry->spec->has(on_device); });
 }
 
 std::span<Entry* const> EntryTable::restart_entries() {

@@ -37,9 +37,10 @@ std::string to_string(const MemoryReport& report) {
                         format_bytes(array.capacity_bytes), format_bytes(array.peak_bytes));
   }
   const auto add_pool = [&](std::string_view name, const PoolUsage& pool) {
-    text += fmt::format("{}, with snapshots: {} used (peak {}), {} idle; peak in all {}; {} allocations\n",
-                        name, format_bytes(pool.used_bytes), format_bytes(pool.peak_used_bytes),
-                        format_bytes(pool.idle_bytes), format_bytes(pool.peak_bytes), pool.allocations);
+    text += fmt::format(
+        "{}, with snapshots: {} used (peak {}), {} idle; peak in all {}; {} allocations\n", name,
+        format_bytes(pool.used_bytes), format_bytes(pool.peak_used_bytes),
+        format_bytes(pool.idle_bytes), format_bytes(pool.peak_bytes), pool.allocations);
   };
   add_pool("pool", report.pool);
   if (report.device_pool.allocations != 0) add_pool("device pool", report.device_pool);

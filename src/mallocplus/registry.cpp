@@ -64,7 +64,8 @@ void require_device_memory(detail::Spaces& spaces, detail::Entry& bound) {
   detail::blaming(bound.spec->name, [&] {
     detail::Device& device = spaces.gpu()->device();
     if (bound.saved_bytes().empty() || device.holds(bound.data())) return;
-    fail(ErrorCode::invalid_argument, "it is flagged on_device, but is not plain memory of the registry's GPU");
+    fail(ErrorCode::invalid_argument,
+         "it is flagged on_device, but is not plain memory of the registry's GPU");
   });
 }
 
@@ -159,7 +160,8 @@ void Registry::swap(const AnyArray& first, const AnyArray& second) {
          one.spec->describe(), other.spec->name, other.spec->describe());
   }
   if (one.space() != other.space()) {
-    fail(ErrorCode::invalid_argument, at_array(one.spec->name), "only one of it and '{}' is on the device", other.spec->name);
+    fail(ErrorCode::invalid_argument, at_array(one.spec->name),
+         "only one of it and '{}' is on the device", other.spec->name);
   }
   std::swap(one.owned, other.owned);
   std::swap(one.ghost_rows, other.ghost_rows);

@@ -83,7 +83,8 @@ class Permutation {
     if (entry.space() == Space::host) {
       gather(entry.data(), to, row_bytes, order_);
     } else {
-      launch(detail::Gather{entry.data(), to, uploaded(order_, device_order_), order_.size(), row_bytes});
+      launch(detail::Gather{entry.data(), to, uploaded(order_, device_order_), order_.size(),
+                            row_bytes});
     }
   }
 
@@ -92,7 +93,8 @@ class Permutation {
     const bool fits = detail::with_scalar(type.scalar(), [&]<class T>(T) {
       return static_cast<double>(order_.size()) <= std::ldexp(1.0, std::numeric_limits<T>::digits);
     });
-    if (!fits) fail(ErrorCode::limit_exceeded, "{} cannot number {} rows", to_string(type), order_.size());
+    if (!fits)
+      fail(ErrorCode::limit_exceeded, "{} cannot number {} rows", to_string(type), order_.size());
     if (entry.space() == Space::host) {
       renumber(type.scalar(), values, inverse());
     } else {
@@ -151,7 +153,8 @@ void apply(detail::Spaces& spaces, std::span<Change> changes, Order order) {
       entry.owned.buffer = std::move(change.result);
     } else {
       const auto target = entry.bytes(0, entry.rows() + entry.ghost_rows);
-      spaces.copy({{change.result.data(), target.size()}, entry.space()}, target.data(), entry.space());
+      spaces.copy({{change.result.data(), target.size()}, entry.space()}, target.data(),
+                  entry.space());
     }
   }
 }

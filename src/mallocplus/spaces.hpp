@@ -9,8 +9,6 @@
 
 namespace belay::detail {
 
-
-
 /// Bytes, and where they are.
 struct Located {
   std::span<const std::byte> bytes;

@@ -37,6 +37,7 @@ std::optional<BadElement> check_entries(Pass& pass, std::span<Entry* const> entr
 
 /// Adds the entries to `snapshot`, and runs their checks in the same pass. The snapshot is complete
 /// even if a check fails; after an exception it is good only for clearing.
-Captured capture_entries(Pass& pass, std::span<Entry* const> entries, const CaptureOptions& options, Snapshot& snapshot);
+Captured capture_entries(Pass& pass, std::span<Entry* const> entries, const CaptureOptions& options,
+                         Snapshot& snapshot);
 
 }  // namespace belay::detail

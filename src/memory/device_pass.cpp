@@ -52,8 +52,14 @@ void DevicePass::start(std::span<const PassJob> jobs) {
 }
 
 void DevicePass::add(const PassJob& job) {
-  BatchJob entry{job.source.data(), crosses(job) ? nullptr : job.destination, job.source.size(), blocks_, 1,
-                 static_cast<std::uint32_t>(ranges_.size()), 0, Scalar::byte};
+  BatchJob entry{job.source.data(),
+                 crosses(job) ? nullptr : job.destination,
+                 job.source.size(),
+                 blocks_,
+                 1,
+                 static_cast<std::uint32_t>(ranges_.size()),
+                 0,
+                 Scalar::byte};
   if (job.check) {
     const ElementType& type = job.spec->type;
     const Checks& checks = job.spec->options.checks;
@@ -70,8 +76,8 @@ void DevicePass::add(const PassJob& job) {
 }
 
 void DevicePass::launch() {
-  const std::array parts{std::as_bytes(std::span<const HashKeys>(&keys_, 1)), std::as_bytes(std::span(table_)),
-                         std::as_bytes(std::span(ranges_))};
+  const std::array parts{std::as_bytes(std::span<const HashKeys>(&keys_, 1)),
+                         std::as_bytes(std::span(table_)), std::as_bytes(std::span(ranges_))};
   const std::size_t bytes = parts[0].size() + parts[1].size() + parts[2].size();
   grow(findings_, gpu_->pinned_pool(), blocks_ * sizeof(BlockFinding));
   grow(pinned_table_, gpu_->pinned_pool(), bytes);
@@ -84,12 +90,13 @@ void DevicePass::launch() {
     gpu_->device().copy(device_table_.data(), base, bytes, gpu_->stream());
     base = device_table_.data();
   }
-  gpu_->device().launch(Batch{reinterpret_cast<const HashKeys*>(base),
-                              reinterpret_cast<const BatchJob*>(base + parts[0].size()),
-                              reinterpret_cast<const FieldRange*>(base + parts[0].size() + parts[1].size()),
-                              reinterpret_cast<BlockFinding*>(findings_.data()),
-                              static_cast<std::uint32_t>(table_.size()), blocks_},
-                        gpu_->stream());
+  gpu_->device().launch(
+      Batch{reinterpret_cast<const HashKeys*>(base),
+            reinterpret_cast<const BatchJob*>(base + parts[0].size()),
+            reinterpret_cast<const FieldRange*>(base + parts[0].size() + parts[1].size()),
+            reinterpret_cast<BlockFinding*>(findings_.data()),
+            static_cast<std::uint32_t>(table_.size()), blocks_},
+      gpu_->stream());
 }
 
 void DevicePass::finish(std::span<PassJob> jobs) {

@@ -12,7 +12,9 @@ constexpr std::uint64_t streaming_from = std::uint64_t{4} << 20;
 constexpr std::uint64_t threads_from = std::uint64_t{2} << 20;
 constexpr std::uint64_t blocks_per_share = 8;
 
-std::uint64_t host_blocks(const PassJob& job) { return job.gpu != nullptr ? 0 : block_count(job.source.size()); }
+std::uint64_t host_blocks(const PassJob& job) {
+  return job.gpu != nullptr ? 0 : block_count(job.source.size());
+}
 
 void lower_to(std::uint64_t& shared, std::uint64_t value) {
   const std::atomic_ref<std::uint64_t> lowest(shared);
@@ -55,7 +57,7 @@ std::span<const PassJob> Pass::run() {
 }
 
 void Pass::run_blocks(PassJob& job, std::uint64_t first, std::uint64_t end) const {
-    if (first == end) return;
+  if (first == end) return;
   const LaneRange range =
       job.check ? lane_range(job.spec->type, job.spec->options.checks) : LaneRange{};
   const bool hash = job.checksums != nullptr || job.expected != nullptr;

@@ -5,7 +5,6 @@
 #include <span>
 #include <vector>
 
-
 #include "encode/block_pass.hpp"
 #include "encode/range_check.hpp"
 #include "memory/device_pass.hpp"

@@ -11,8 +11,8 @@ struct Verified {
 };
 
 // The buffer that the live array will get, or will be filled from.
-Verified plan_restore(Pass& pass, BufferPool& host_pool, const Snapshot& snapshot, std::size_t array,
-                      const EntryPtr& target) {
+Verified plan_restore(Pass& pass, BufferPool& host_pool, const Snapshot& snapshot,
+                      std::size_t array, const EntryPtr& target) {
   const ArraySpec& spec = *snapshot.manifest().arrays[array].spec;
   const Snapshot::Data& data = snapshot.data(array);
   if (!data.buffer) return {};
@@ -23,7 +23,8 @@ Verified plan_restore(Pass& pass, BufferPool& host_pool, const Snapshot& snapsho
               .source_space = data.buffer.space(),
               .gpu = snapshot.needs_staging(array) ? snapshot.gpu() : nullptr};
   Verified verified{data.buffer, target && target->owned.buffer == data.buffer};
-  const bool is_on_host = job.gpu == nullptr && space_of(target ? *target->spec : spec) == Space::host;
+  const bool is_on_host =
+      job.gpu == nullptr && space_of(target ? *target->spec : spec) == Space::host;
   if (is_on_host && !verified.can_be_adopted && (!target || target->is_owned())) {
     verified = {host_pool.acquire(job.source.size() + spec.bytes_of(data.ghost_rows)), true};
     job.destination = verified.buffer.data();
@@ -43,9 +44,12 @@ StateChange prepare_rollback(Pass& pass, EntryTable& table, const Snapshot& snap
     specs.push_back(spec);
     if (is_kept(table, *spec)) continue;
     const EntryPtr target = change.target_for(*spec);
-    const auto plan = [&] { return plan_restore(pass, table.spaces().host_pool(), snapshot, array, target); };
+    const auto plan = [&] {
+      return plan_restore(pass, table.spaces().host_pool(), snapshot, array, target);
+    };
     Verified verified = is_zeroed(target, *spec) ? Verified{} : blaming(spec->name, plan);
-    change.set(spec, {std::move(verified.buffer), rows}, snapshot.data(array).ghost_rows, verified.can_be_adopted);
+    change.set(spec, {std::move(verified.buffer), rows}, snapshot.data(array).ghost_rows,
+               verified.can_be_adopted);
   }
   change.remove_all_but(specs);
 

@@ -23,7 +23,6 @@ void Ring::make_room() {
   if (!is_full() && snapshots_.size() == snapshots_.capacity()) {
     snapshots_.reserve(std::min(depth_, (2 * snapshots_.size()) + 4));
   }
-  
 }
 
 void Ring::recycle(SnapshotPtr snapshot) {

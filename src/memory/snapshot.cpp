@@ -6,8 +6,7 @@
 namespace belay::detail {
 
 std::span<const std::byte> Snapshot::read(std::size_t array, std::uint64_t offset,
-                                          std::size_t length,
-                                          std::span<std::byte> staging) const {
+                                          std::size_t length, std::span<std::byte> staging) const {
   const auto part = bytes(array).subspan(offset, length);
   if (!needs_staging(array)) return part;
   gpu_->download(part.data(), staging.first(length));

@@ -19,7 +19,9 @@ class Snapshot final : public SnapshotView {
   };
 
   [[nodiscard]] const Manifest& manifest() const override { return manifest_; }
-  [[nodiscard]] bool needs_staging(std::size_t array) const override { return data_[array].buffer.space() == Space::device; }
+  [[nodiscard]] bool needs_staging(std::size_t array) const override {
+    return data_[array].buffer.space() == Space::device;
+  }
   [[nodiscard]] std::span<const std::byte> read(std::size_t array, std::uint64_t offset,
                                                 std::size_t length,
                                                 std::span<std::byte> staging) const override;

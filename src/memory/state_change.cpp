@@ -24,23 +24,30 @@ EntryPtr StateChange::target_for(const ArraySpec& saved) const {
   return fits ? live : nullptr;
 }
 
-void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows, bool adopt) {
+void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows,
+                      bool adopt) {
   const EntryPtr target = target_for(*saved);
   if (!target) {
     if (EntryPtr namesake = table_->find(saved->name)) removals_.push_back(std::move(namesake));
   }
-  Item item{target ? restored_spec(target->spec, saved) : saved, target, std::move(contents), ghost_rows, {}};
+  Item item{target ? restored_spec(target->spec, saved) : saved,
+            target,
+            std::move(contents),
+            ghost_rows,
+            {}};
   const std::uint64_t bytes = saved->bytes_of(item.contents.rows) + saved->bytes_of(ghost_rows);
   const Space space = space_of(*item.spec);
   if (target && !target->is_owned()) {
     if (target->binding) target->prepare_binding(item.contents.rows, ghost_rows);
   } else if (adopt && item.contents.buffer && item.contents.buffer.space() == space) {
     item.storage = item.contents.buffer;
-  } else if (target && !target->owned.buffer.is_shared() && target->owned.buffer.capacity() >= bytes) {
+  } else if (target && !target->owned.buffer.is_shared() &&
+             target->owned.buffer.capacity() >= bytes) {
     target->owned.buffer.unseal();
     item.storage = target->owned.buffer;
   } else {
-    item.storage = blaming(saved->name, [&] { return table_->spaces().pool(space).acquire(bytes); });
+    item.storage =
+        blaming(saved->name, [&] { return table_->spaces().pool(space).acquire(bytes); });
   }
   items_.push_back(std::move(item));
 }

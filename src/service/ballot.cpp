@@ -58,7 +58,9 @@ Tally count_votes(const Comm& comm, const Vote& mine) {
               Slots::Pair(mine.replicas),
               rank_slot(mine.error.has_value(), comm),
               rank_slot(mine.has_fault, comm),
-              ~flip_negative(std::bit_cast<std::int64_t>(mine.time)), mine.overflowed, ~mine.device_depth};
+              ~flip_negative(std::bit_cast<std::int64_t>(mine.time)),
+              mine.overflowed,
+              ~mine.device_depth};
   for (const Level level : all_levels) {
     slots.overdue[level] = mine.overdue[level];
     slots.working[level] = mine.working[level];
@@ -75,7 +77,10 @@ Tally count_votes(const Comm& comm, const Vote& mine) {
               first_rank(slots.not_error_rank),
               first_rank(slots.not_fault_rank),
               std::bit_cast<double>(flip_negative(~slots.not_time)),
-              {}, {}, slots.overflowed != 0, ~slots.not_device_depth};
+              {},
+              {},
+              slots.overflowed != 0,
+              ~slots.not_device_depth};
   for (const Level level : all_levels) {
     tally.overdue[level] = slots.overdue[level] != 0;
     tally.working[level] = slots.working[level] != 0;

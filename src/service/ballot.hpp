@@ -37,9 +37,9 @@ struct Vote {
   std::optional<Error> error{};
   bool has_fault = false;
   double time = 0;
-  LevelSet overdue{};  ///< By this rank's clock.
-  LevelSet working{};  ///< Its background save cannot advance yet.
-  bool overflowed = false;  ///< Its snapshot did not fit on the device.
+  LevelSet overdue{};                     ///< By this rank's clock.
+  LevelSet working{};                     ///< Its background save cannot advance yet.
+  bool overflowed = false;                ///< Its snapshot did not fit on the device.
   std::int64_t device_depth = INT32_MAX;  ///< That its budget allows.
 };
 

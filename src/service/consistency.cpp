@@ -24,7 +24,8 @@ std::uint64_t hash_of_replica(const Snapshot& snapshot, std::size_t array) {
   if (!has_no_padding(spec->type)) return rows;
   const auto checksums = snapshot.checksums(array);
   // With checksums off, a snapshot by reference has promised to read nothing.
-  const bool reads = checksums.empty() && !snapshot.data(array).is_reference && !spec->has(on_device);
+  const bool reads =
+      checksums.empty() && !snapshot.data(array).is_reference && !spec->has(on_device);
   return xxh3(reads ? snapshot.bytes(array) : std::as_bytes(checksums), rows);
 }
 

@@ -20,14 +20,18 @@ class Uploader {
       total += read.request.rows.count * read.row_bytes;
     }
     room_ = std::max(room_, std::min(total, bounce_bytes));
-    for (Bounce& bounce : bounces_) bounce = {gpu.pinned_pool().acquire(room_), gpu.device().make_event()};
+    for (Bounce& bounce : bounces_)
+      bounce = {gpu.pinned_pool().acquire(room_), gpu.device().make_event()};
   }
   Uploader(const Uploader&) = delete;
   Uploader& operator=(const Uploader&) = delete;
-  ~Uploader() { std::ignore = attempt([&] { gpu_->wait(); }); }
+  ~Uploader() {
+    std::ignore = attempt([&] { gpu_->wait(); });
+  }
 
   [[nodiscard]] bool has_more() const {
-    return std::ranges::any_of(left_, [](const DeviceRead& read) { return read.request.rows.count != 0; });
+    return std::ranges::any_of(left_,
+                               [](const DeviceRead& read) { return read.request.rows.count != 0; });
   }
 
   // As many of the next rows as the free buffer holds.
@@ -52,7 +56,8 @@ class Uploader {
       auto& [request, row_bytes, space] = left_[at];
       const std::uint64_t rows = round_[at].rows.count;
       if (space == Space::device && rows != 0) {
-        gpu_->device().copy(request.destination, round_[at].destination, rows * row_bytes, gpu_->stream());
+        gpu_->device().copy(request.destination, round_[at].destination, rows * row_bytes,
+                            gpu_->stream());
       }
       request.destination += rows * row_bytes;
       request.rows = {request.rows.first + rows, request.rows.count - rows};

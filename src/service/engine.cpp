@@ -45,9 +45,10 @@ Engine::Engine(Comm comm, std::shared_ptr<EntryTable> table, Options options, Pl
       platform_(std::move(platform)),
       log_(options_.logger, comm_.rank()),
       pass_(options_.memory.threads),
-      
+
       schedule_(options_),
-      retries_(options_.recovery), rings_(options_, retries_) {}
+      retries_(options_.recovery),
+      rings_(options_, retries_) {}
 
 void Engine::open_stores() {
   const DiskOptions& disk = options_.disk;
@@ -104,8 +105,8 @@ void Engine::agree_on_call(Call call, std::uint64_t arguments,
 
 void Engine::capture(Trial& trial, std::span<Entry* const> entries) {
   if (!trial.draft) trial.draft = rings_.blank();
-  const Captured captured =
-      capture_entries(pass_, entries, {options_.memory.checksums, rings_.device_room()}, *trial.draft);
+  const Captured captured = capture_entries(
+      pass_, entries, {options_.memory.checksums, rings_.device_room()}, *trial.draft);
   if (captured.bad && !trial.fault) trial.fault = fault_from(*captured.bad);
   trial.overflowed = trial.overflowed || captured.overflowed;
 }
@@ -132,8 +133,7 @@ void Engine::examine(Trial& trial, Vote& vote, std::optional<double>& time) {
   if (trial.captures) {
     if (trial.call == Call::commit_snapshot) trial.draft->sort_by_name();
     const Manifest& manifest = trial.draft->manifest();
-    for (const auto& array : manifest.arrays)
-      vote.schema = mix_spec(vote.schema, *array.spec);
+    for (const auto& array : manifest.arrays) vote.schema = mix_spec(vote.schema, *array.spec);
     // A bad step may have stopped half-way through a regrid, and is dropped anyway.
     if (!trial.fault && (!trial.own_check || trial.own_check->passed)) {
       require_whole_layouts(manifest, layout_workspace_);
@@ -183,7 +183,9 @@ Engine::Verdict Engine::try_state(Trial trial) {
 
 void Engine::throw_schema_difference(const Trial& trial) {
   std::vector<Registered> items;
-  const auto add = [&](const ArraySpec& spec) { items.push_back({spec.name, spec.signature() + (spec.has(on_device) ? ", on the device" : "")}); };
+  const auto add = [&](const ArraySpec& spec) {
+    items.push_back({spec.name, spec.signature() + (spec.has(on_device) ? ", on the device" : "")});
+  };
   if (trial.draft) {
     for (const ArrayExtent& array : trial.draft->manifest().arrays) add(*array.spec);
   } else {

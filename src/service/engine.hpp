@@ -184,7 +184,7 @@ class Engine {
   Platform platform_;
   Log log_;
   Pass pass_;
-  
+
   Judge judge_;
   Schedule schedule_;
   RetryPolicy retries_;

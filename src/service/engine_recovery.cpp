@@ -74,8 +74,7 @@ std::optional<SnapshotCopy> Engine::go_back(std::uint64_t lowest_id, std::uint64
 
     const std::uint64_t changes = changes_begun_;
     try {
-      const SnapshotCopy restored =
-          source ? restore_from_store(*source) : restore_from_ring(held);
+      const SnapshotCopy restored = source ? restore_from_store(*source) : restore_from_ring(held);
       ++statistics_[restored.level].restores;
       statistics_[restored.level].restore_seconds += now() - since;
       return restored;
@@ -85,7 +84,9 @@ std::optional<SnapshotCopy> Engine::go_back(std::uint64_t lowest_id, std::uint64
       if (source) {
         note_damage(fmt::format("a copy on the {} level", to_string(source->level())), error);
       } else {
-        note_damage(fmt::format("the {} snapshot of step {}", to_string(held.level), held.snapshot->info().step), error);
+        note_damage(fmt::format("the {} snapshot of step {}", to_string(held.level),
+                                held.snapshot->info().step),
+                    error);
         rings_.at(held.level).drop(held.id());
       }
     }

@@ -55,7 +55,8 @@ LevelSet Engine::with_ring(LevelSet levels) const {
 
 LevelSet Engine::to_save(LevelSet due) {
   due = with_ring(due);
-  for (const Level ring : {Level::device, Level::memory}) due[ring] = due[ring] && rings_.takes_more(ring);
+  for (const Level ring : {Level::device, Level::memory})
+    due[ring] = due[ring] && rings_.takes_more(ring);
   // With a ring on the device to fall back on, the solver need never wait for the host's copy.
   if (due[Level::memory] && due[Level::device] && rings_.spilling_id() != 0) {
     due[Level::memory] = false;
@@ -107,8 +108,11 @@ void Engine::save_to_host(const SnapshotPtr& snapshot, bool is_diverted) {
   finish_spill();
   if (rings_.newest().id() == snapshot->info().id) rings_.free_device_slot();
   if (++statistics_.device_overflows == 1) {
-    log_.warning(fmt::format("the snapshot of step {} went to the host, because {} full. That is slower, and is said only once",
-                             snapshot->info().step, options_.device.budget != 0 ? "device.budget or the GPU is" : "the GPU is"));
+    log_.warning(
+        fmt::format("the snapshot of step {} went to the host, because {} full. That is slower, "
+                    "and is said only once",
+                    snapshot->info().step,
+                    options_.device.budget != 0 ? "device.budget or the GPU is" : "the GPU is"));
   }
 }
 
@@ -131,7 +135,8 @@ Engine::Trial Engine::trial_for(Call call, const SnapshotRequest& request) const
   trial.error = attempt([&] {
     if (unfinished_) fail(ErrorCode::invalid_call, "call commit_snapshot first");
     const bool is_on = request.level == Level::device ? table_->has_restart_data_on_device()
-                                                     : request.level == Level::memory || levels_.store(request.level) != nullptr;
+                                                      : request.level == Level::memory ||
+                                                            levels_.store(request.level) != nullptr;
     if (!is_on) {
       fail(ErrorCode::invalid_argument, "the {} level is off", to_string(request.level));
     }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-
 #include "service/ballot.hpp"
 #include "service/consistency.hpp"
 #include "service/staged_read.hpp"
@@ -184,7 +183,9 @@ StateChange OpenCheckpoint::prepare(EntryTable& table, std::span<const PlannedAr
       const std::uint64_t rows = ranges[at].count;
       const std::uint64_t ghosts = ghosts_after(target, rows);
       Buffer buffer;
-      if (!zeros) buffer = staged.add(stored, *specs_[stored], target ? target->spec : spec, ranges[at], ghosts);
+      if (!zeros)
+        buffer =
+            staged.add(stored, *specs_[stored], target ? target->spec : spec, ranges[at], ghosts);
       change.set(spec, {std::move(buffer), rows}, ghosts, true);
     }
   }));

@@ -142,7 +142,8 @@ std::vector<PlannedArray> plan_rollback(std::span<const SpecPtr> stored, EntryTa
     const ArraySpec& spec = *stored[at];
     if (is_kept(table, spec)) continue;
     const bool has_gpu = table.spaces().open_gpu() != nullptr;
-    plan.push_back({at, has_gpu ? stored[at] : on_host(stored[at]), is_zeroed(probe.target_for(spec), spec)});
+    plan.push_back(
+        {at, has_gpu ? stored[at] : on_host(stored[at]), is_zeroed(probe.target_for(spec), spec)});
   }
   return plan;
 }

@@ -18,7 +18,8 @@ Rings::Held Rings::newest(std::uint64_t highest_id) const {
 
 std::vector<SnapshotCopy> Rings::list() const {
   std::vector<SnapshotCopy> copies;
-  for (const SnapshotPtr& held : device_.snapshots()) copies.push_back({held->info(), Level::device});
+  for (const SnapshotPtr& held : device_.snapshots())
+    copies.push_back({held->info(), Level::device});
   for (const SnapshotPtr& held : host_.snapshots()) copies.push_back({held->info(), Level::memory});
   std::ranges::stable_sort(copies, std::greater{}, &SnapshotCopy::id);
   return copies;
@@ -45,7 +46,8 @@ bool Rings::takes_more(Level level) const {
 
 void Rings::put(Level level, SnapshotPtr snapshot) {
   Ring& ring = at(level);
-  if (retries_->in_episode() && ring.is_full() && takes_more(level)) ring.drop(ring.newest()->info().id);
+  if (retries_->in_episode() && ring.is_full() && takes_more(level))
+    ring.drop(ring.newest()->info().id);
   ring.push(std::move(snapshot));
 }
 
@@ -93,7 +95,8 @@ std::optional<Error> Rings::finish_spill(const Comm& comm) {
     put(Level::memory, std::move(on_host));
     return std::nullopt;
   }
-  return Error(error->code(), fmt::format("step {} was not copied to the host: {}", step, error->cause()),
+  return Error(error->code(),
+               fmt::format("step {} was not copied to the host: {}", step, error->cause()),
                {error->rank(), error->array(), error->path()});
 }
 

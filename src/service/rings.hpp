@@ -12,8 +12,8 @@
 
 namespace belay::detail {
 
-/// The device's ring, the host's ring, and the one snapshot on its way from the first to the second.
-/// Calls are local unless they say otherwise, and all ranks make the same ones.
+/// The device's ring, the host's ring, and the one snapshot on its way from the first to the
+/// second. Calls are local unless they say otherwise, and all ranks make the same ones.
 class Rings {
  public:
   struct Held {

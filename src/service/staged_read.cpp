@@ -21,7 +21,9 @@ Buffer StagedRead::add(std::size_t array, const ArraySpec& stored, const SpecPtr
     if (uploads) {
       device_reads_.push_back({{array, rows, buffer.data()}, wanted->row_bytes, buffer.space()});
     } else if (converts) {
-      conversions_.push_back({&stored, wanted, spaces_->host_pool().acquire(stored.bytes_of(rows.count)), buffer.data(), rows.count});
+      conversions_.push_back({&stored, wanted,
+                              spaces_->host_pool().acquire(stored.bytes_of(rows.count)),
+                              buffer.data(), rows.count});
       host_reads_.push_back({array, rows, conversions_.back().from.data()});
     } else {
       host_reads_.push_back({array, rows, buffer.data()});
@@ -37,9 +39,10 @@ void StagedRead::read(const Comm& comm, SnapshotReader& reader) {
 
 void StagedRead::convert_all() {
   for (const auto& [stored, wanted, from, to, rows] : conversions_) {
-    if (const auto misfit = convert(stored->type, from.data(), wanted->type, to, rows * wanted->row_elements)) {
-      fail(ErrorCode::schema_mismatch, at_array(wanted->name), "element {} does not fit in {}", *misfit,
-           to_string(wanted->type));
+    if (const auto misfit =
+            convert(stored->type, from.data(), wanted->type, to, rows * wanted->row_elements)) {
+      fail(ErrorCode::schema_mismatch, at_array(wanted->name), "element {} does not fit in {}",
+           *misfit, to_string(wanted->type));
     }
   }
 }

@@ -71,7 +71,7 @@ TEST(Configure, KeepsLongLinesWhole) {
 TEST(Configure, NamesTheLineAndTheCause) {
   EXPECT_TRUE(is_refused("[memory]\n\ndepht = 3",
                          "line 3: unknown key 'memory.depht'; the nearest is 'memory.depth'"));
-  EXPECT_TRUE(is_refused("[disk]\ndepth = 3", "the nearest is 'memory.depth'"));
+  EXPECT_TRUE(is_refused("[disk]\nthreads = 3", "the nearest is 'memory.threads'"));
   EXPECT_TRUE(is_refused("[disk]\nkeep 3", "line 2: expected"));
   EXPECT_TRUE(
       is_refused("[disk]\nkeep = 3\nKeep = 4", "line 3: disk.keep was already set on line 2"));

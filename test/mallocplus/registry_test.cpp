@@ -260,8 +260,10 @@ TEST(Registry, ReportsHighWaterMarks) {
 
 TEST(BufferPool, WastesAtMostAnEighth) {
   for (const bool write_protects : {false, true}) {
-    const auto pool =
-        std::make_shared<detail::BufferPool>(detail::make_system_allocator(false), write_protects ? detail::BufferPool::Kind::write_protected : detail::BufferPool::Kind::host);
+    const auto pool = std::make_shared<detail::BufferPool>(
+        detail::make_system_allocator(false), write_protects
+                                                  ? detail::BufferPool::Kind::write_protected
+                                                  : detail::BufferPool::Kind::host);
     const std::size_t unit = write_protects ? detail::page_bytes() : 64;
     for (std::size_t bytes = 1; bytes < (1U << 26); bytes += 1 + (bytes / 23)) {
       const std::size_t capacity = pool->acquire(bytes).capacity();

@@ -25,10 +25,10 @@ void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
 
 // MPI's profiling interface lets us count the library's collectives.
 int allreduces = 0;
-extern "C" int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype,
-                             MPI_Op op, MPI_Comm comm) {
+extern "C" int MPI_Iallreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype,
+                              MPI_Op op, MPI_Comm comm, MPI_Request* request) {
   ++allreduces;
-  return PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
+  return PMPI_Iallreduce(sendbuf, recvbuf, count, datatype, op, comm, request);
 }
 
 namespace belay::test {

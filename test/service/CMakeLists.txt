@@ -2,7 +2,7 @@ belay_add_test(verdict_test SOURCES verdict_test.cpp RANKS 1 3)
 belay_add_test(restart_test SOURCES restart_test.cpp RANKS 1 7)
 belay_add_test(escalation_test SOURCES escalation_test.cpp RANKS 1 3)
 
-belay_add_test(tutorial_test SERIAL SOURCES tutorial_test.cpp LINKS belay_test_launch belay::belay)
+belay_add_test(tutorial_test SERIAL SOURCES tutorial_test.cpp LINKS belay_test_launch belay_test_support belay::belay)
 add_dependencies(tutorial_test belay_tutorial_1 belay_tutorial_2)
 target_compile_definitions(tutorial_test PRIVATE
   BELAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
