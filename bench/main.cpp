@@ -34,6 +34,9 @@ int main(int argc, char** argv) {
   add_memory_cases();
   add_clamr_cases();
   add_disk_cases();
+#if defined(BELAY_BENCH_CUDA)
+  add_device_cases();
+#endif
   SilentReporter silent;
   benchmark::RunSpecifiedBenchmarks(rank() == 0 ? nullptr : &silent);
   benchmark::Shutdown();

@@ -77,8 +77,10 @@ class Entry {
   /// Lets go of the storage, whoever owns it.
   void clear();
 
- private:
+  /// A fresh buffer in its space, with at least the room that was reserved.
   [[nodiscard]] Buffer acquire(std::uint64_t bytes) const;
+
+ private:
   [[nodiscard]] std::uint64_t grown_to(std::uint64_t bytes) const;
   void move_to(std::uint64_t capacity_bytes);
   void note_rows(std::uint64_t rows);

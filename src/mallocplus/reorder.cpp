@@ -140,7 +140,7 @@ void apply(detail::Spaces& spaces, std::span<Change> changes, Order order) {
     Entry& entry = *change.entry;
     detail::blaming(entry.spec->name, [&] {
       const auto old = entry.bytes(0, entry.rows() + entry.ghost_rows);
-      change.result = spaces.pool(entry.space()).acquire(old.size());
+      change.result = entry.acquire(old.size());
       const std::size_t moved = change.moves_rows ? entry.saved_bytes().size() : 0;
       if (change.moves_rows) permutation.move_rows(entry, change.result.data());
       spaces.copy({old.subspan(moved), entry.space()}, change.result.data() + moved, entry.space());

@@ -73,6 +73,7 @@ TEST(Registry, ResizesAndReserves) {
   array.resize(4);
   EXPECT_EQ(values_of(array), (Ints{1, 0, 0, 0}));
   array.reserve(10'000);
+  state.reorder(array, std::vector<std::uint64_t>{0, 1, 3, 2});
   const int* address = array.read().data();
   array.resize(10'000);
   EXPECT_EQ(array.read().data(), address);
