@@ -1,1 +1,2 @@
 add_subdirectory(clamr_mini)
+add_subdirectory(belay)

@@ -99,7 +99,7 @@ CheckpointFile::~CheckpointFile() = default;
 std::string CheckpointFile::head() const { return index_->head(); }
 const std::filesystem::path& CheckpointFile::path() const { return index_->path(); }
 const Contents& CheckpointFile::contents() const { return index_->catalog().contents; }
-const Storage& CheckpointFile::storage() const { return index_->storage(); }
+const StorageInfo& CheckpointFile::storage() const { return index_->storage(); }
 
 const SpecPtr& CheckpointFile::spec(std::size_t array) const {
   return index_->catalog().specs.at(array);

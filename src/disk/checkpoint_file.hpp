@@ -12,40 +12,17 @@
 #include <vector>
 
 #include "base/store.hpp"
-#include "belay/options.hpp"
+#include "belay/inspect.hpp"
 #include "disk/file_system.hpp"
 
 namespace belay::detail {
 
 class Index;
 
-/// How a checkpoint is stored.
-struct Storage {
-  FileFormat format = FileFormat::mpiio;
-  Compression compression = Compression::none;  ///< As asked for. HDF5 uses deflate for both.
-  std::endian byte_order = std::endian::native;
-  int subfiles = 0;
-  std::string subfile_folder{};  ///< Its name, if there are subfiles.
-  std::uint64_t bytes = 0;       ///< With its subfiles.
-  std::uint64_t number = 0;      ///< Its place among the checkpoints of its run, from 1; or 0.
-  bool permanent = false;        ///< Retention never removes it.
-};
-
-struct Damage {
-  std::string array{};          ///< Empty if no one array is hit.
-  std::optional<int> writer{};  ///< The rank that wrote the damaged part.
-  /// Of the damaged block, in the bytes of the whole array.
-  std::optional<std::uint64_t> offset{};
-  std::string cause{};  ///< Names the writer and the offset too.
-};
-
 /// A checkpoint of either format, read without MPI and by one thread at a time. All that it returns
 /// is verified and in this machine's byte order. Its memory does not grow with the data.
 class CheckpointFile {
  public:
-  /// Told the bytes of array data done so far, and their total.
-  using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
-
   /// Reads the header and the catalog. Throws unknown_format, too_new, damaged or io_failed.
   CheckpointFile(const std::filesystem::path& path, FileSystem& files, int read_retries = 3);
   /// Reads nothing yet: `head` comes from another process that has the same file open.
@@ -59,7 +36,7 @@ class CheckpointFile {
   [[nodiscard]] const std::filesystem::path& path() const;
   [[nodiscard]] const Contents& contents() const;
   [[nodiscard]] const SpecPtr& spec(std::size_t array) const;
-  [[nodiscard]] const Storage& storage() const;
+  [[nodiscard]] const StorageInfo& storage() const;
 
   /// The rows that one writer held. All rows, for replicated data.
   [[nodiscard]] RowRange written_rows(std::size_t array, int writer);

@@ -25,7 +25,7 @@ class Index {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const Header& header() const { return header_; }
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
-  [[nodiscard]] const Storage& storage() const { return storage_; }
+  [[nodiscard]] const StorageInfo& storage() const { return storage_; }
   [[nodiscard]] std::size_t arrays() const { return catalog_.specs.size(); }
   [[nodiscard]] int writers() const { return catalog_.contents.ranks; }
   [[nodiscard]] bool is_hdf5() const { return storage_.format == FileFormat::hdf5; }
@@ -57,7 +57,7 @@ class Index {
   std::string head_;  // The size of the main file, the header and the catalog.
   Header header_;
   Catalog catalog_;
-  Storage storage_;
+  StorageInfo storage_;
 
   std::unique_ptr<FileSource> main_;
   std::unique_ptr<Hdf5Reader> hdf5_;

@@ -183,15 +183,16 @@ Catalog decode_catalog(const Header& header, std::string_view bytes) {
   }
 }
 
-Storage storage_of(const Header& header, const Catalog& catalog, std::uint64_t main_file_bytes) {
-  Storage storage{header.has(feature::data_in_hdf5) ? FileFormat::hdf5 : FileFormat::mpiio,
-                  catalog.compression,
-                  header.byte_order,
-                  static_cast<int>(catalog.subfile_bytes.size()),
-                  catalog.subfile_folder,
-                  main_file_bytes,
-                  catalog.number,
-                  catalog.permanent};
+StorageInfo storage_of(const Header& header, const Catalog& catalog,
+                       std::uint64_t main_file_bytes) {
+  StorageInfo storage{header.has(feature::data_in_hdf5) ? FileFormat::hdf5 : FileFormat::mpiio,
+                      catalog.compression,
+                      header.byte_order,
+                      static_cast<int>(catalog.subfile_bytes.size()),
+                      catalog.subfile_folder,
+                      main_file_bytes,
+                      catalog.number,
+                      catalog.permanent};
   for (const std::uint64_t bytes : catalog.subfile_bytes) storage.bytes += bytes;
   return storage;
 }

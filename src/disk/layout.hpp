@@ -70,7 +70,7 @@ std::string encode_catalog(const Catalog& catalog);
 Header decode_header(std::string_view bytes);
 Catalog decode_catalog(const Header& header, std::string_view bytes);
 
-Storage storage_of(const Header& header, const Catalog& catalog, std::uint64_t main_file_bytes);
+StorageInfo storage_of(const Header& header, const Catalog& catalog, std::uint64_t main_file_bytes);
 
 struct WriterRecord {
   std::uint64_t file = 0;  ///< 0 is the main one.

@@ -14,25 +14,6 @@
 
 namespace belay::detail {
 
-enum class EntryState {
-  current,     ///< A restart may take it, unless it has a problem.
-  failed,      ///< Kept for a post-mortem.
-  superseded,  ///< Abandoned by a rollback, a restart or a fresh run.
-  unfinished,  ///< Being written, or left by a job that died. Never opened.
-};
-
-struct FolderEntry {
-  std::filesystem::path path{};
-  EntryState state = EntryState::current;
-  /// Why it cannot be opened. Then, and if it is unfinished, only what its name and size tell is
-  /// known: info.step, storage.format and storage.bytes.
-  std::optional<Error> problem{};
-  SnapshotInfo info{};
-  int ranks = 0;
-  Storage storage{};
-  int crashed_restores = 0;
-};
-
 /// One file, under any name.
 FolderEntry inspect_file(const std::filesystem::path& file, FileSystem& files, int read_retries);
 

@@ -10,7 +10,7 @@ namespace {
 /// parts lie end to end, so that no byte has escaped them.
 class Verifier {
  public:
-  Verifier(Index& index, const CheckpointFile::Progress& progress, std::size_t most)
+  Verifier(Index& index, const Progress& progress, std::size_t most)
       : index_(index),
         progress_(progress),
         most_(std::max<std::size_t>(most, 1)),
@@ -98,7 +98,7 @@ class Verifier {
   }
 
   Index& index_;
-  const CheckpointFile::Progress& progress_;
+  const Progress& progress_;
   std::size_t most_;
   std::vector<std::byte> buffer_ = std::vector<std::byte>(block_bytes);
   std::vector<Damage> found_;
@@ -114,8 +114,7 @@ class Verifier {
 
 }  // namespace
 
-std::vector<Damage> find_damage(Index& index, const CheckpointFile::Progress& progress,
-                                std::size_t most) {
+std::vector<Damage> find_damage(Index& index, const Progress& progress, std::size_t most) {
   return Verifier(index, progress, most).run();
 }
 

@@ -6,7 +6,6 @@
 namespace belay::detail {
 
 /// See CheckpointFile::verify.
-std::vector<Damage> find_damage(Index& index, const CheckpointFile::Progress& progress,
-                                std::size_t most);
+std::vector<Damage> find_damage(Index& index, const Progress& progress, std::size_t most);
 
 }  // namespace belay::detail

@@ -8,6 +8,7 @@ belay_add_layer(service
     engine_beginning.cpp
     engine_recovery.cpp
     engine_saving.cpp
+    inspect.cpp
     judge.cpp
     lower_levels.cpp
     open_checkpoint.cpp

@@ -158,7 +158,7 @@ TEST(RoundTrip, SubfilesGoByNodeOrByCount) {
     write_on(world(), sample, dir / "a.belay", {.subfiles = asked});
     read_on(world(), sample, dir / "a.belay", ranks());
     on_rank_zero([&] {
-      const Storage storage = CheckpointFile(dir / "a.belay", real_files()).storage();
+      const StorageInfo storage = CheckpointFile(dir / "a.belay", real_files()).storage();
       EXPECT_EQ(storage.subfiles, asked == one_per_node ? nodes : std::min(asked, ranks()));
       EXPECT_EQ(names_in(dir / storage.subfile_folder).size(), storage.subfiles);
       expect_file(dir / "a.belay", sample, ranks());

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+
+// Each command prints its result, as text or as JSON, and returns the exit code.
+
+namespace belay::tool {
+
+inline constexpr int exit_done = 0;
+inline constexpr int exit_failed = 1;
+inline constexpr int exit_usage = 2;
+
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct ConvertFlags {
+  std::string compress;  ///< Empty: as in the source.
+  bool md5 = false;
+  int subfiles = 0;
+  bool force = false;
+};
+
+int list(const std::filesystem::path& path, bool json);
+int show(const std::filesystem::path& path, bool json);
+int verify(const std::filesystem::path& path, bool json);
+int diff(const std::filesystem::path& first, const std::filesystem::path& second, bool json);
+int convert(const std::filesystem::path& from, const std::filesystem::path& to,
+            const ConvertFlags& flags, bool json);
+
+/// For a failure, on standard error, and with --json on standard output too.
+void print_error(const std::exception& error, bool json);
+
+/// The file itself, or the newest checkpoint of a folder.
+std::filesystem::path checkpoint_at(const std::filesystem::path& path);
+
+}  // namespace belay::tool

@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+#include <mpi.h>
+
+#include "belay/configure.hpp"
+#include "commands.hpp"
+#include "output.hpp"
+
+namespace belay::tool {
+namespace {
+
+// MPI-IO and parallel HDF5 do the writing, on this one rank.
+struct MpiSession {
+  MpiSession() { MPI_Init(nullptr, nullptr); }
+  MpiSession(const MpiSession&) = delete;
+  MpiSession& operator=(const MpiSession&) = delete;
+  ~MpiSession() { MPI_Finalize(); }
+};
+
+DiskOptions options_for(const std::filesystem::path& to, const ConvertFlags& flags) {
+  Options options;
+  if (to.extension() == ".h5" || to.extension() == ".hdf5") {
+    options.disk.format = FileFormat::hdf5;
+    if (flags.subfiles != 0) throw UsageError("--subfiles works only for .belay files");
+  } else if (to.extension() != ".belay") {
+    throw UsageError(fmt::format("{}: the name must end in .belay or .h5", to.string()));
+  }
+  try {
+    if (!flags.compress.empty()) set_option(options, "disk.compression", flags.compress);
+    set_option(options, "disk.subfiles", std::to_string(flags.subfiles));
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+  options.disk.md5 = flags.md5;
+  return options.disk;
+}
+
+}  // namespace
+
+int convert(const std::filesystem::path& from, const std::filesystem::path& to,
+            const ConvertFlags& flags, bool json) {
+  DiskOptions options = options_for(to, flags);
+  const std::filesystem::path source = checkpoint_at(from);
+  {
+    const CheckpointReader file(source);
+    if (flags.compress.empty()) options.compression = file.storage().compression;
+    for (const StoredArray& array : file.contents().arrays)
+      options.md5 = options.md5 || !array.md5.empty();
+  }
+  if (!flags.force && std::filesystem::exists(to)) {
+    throw UsageError(fmt::format("{} exists; --force replaces it", to.string()));
+  }
+  const MpiSession mpi;
+  {
+    ProgressLine line("converting " + source.string());
+    convert_checkpoint(source, to, options, line.callback());
+  }
+  const std::uint64_t bytes = CheckpointReader(to).storage().bytes;
+  if (json) {
+    print_json({{"path", to.string()}, {"size", bytes}});
+  } else {
+    print_line(fmt::format("wrote {} ({})", to.string(), size_text(bytes)));
+  }
+  return exit_done;
+}
+
+}  // namespace belay::tool

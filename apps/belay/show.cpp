@@ -1,0 +1,108 @@
+#include <fmt/core.h>
+
+#include "commands.hpp"
+#include "output.hpp"
+
+namespace belay::tool {
+namespace {
+
+Json describe(const Range& range) {
+  return {{"min", range.min ? json_of(*range.min) : Json()},
+          {"max", range.max ? json_of(*range.max) : Json()},
+          {"nans", range.nans}};
+}
+
+std::string range_text(const std::vector<Range>& ranges) {
+  std::string text;
+  for (const Range& range : ranges) {
+    if (!range.min && range.nans == 0) continue;
+    const Json item = describe(range);
+    text += fmt::format("{}{}{}{} to {}", text.empty() ? "" : "; ", range.field,
+                        range.field.empty() ? "" : " ", text_of(item["min"]), text_of(item["max"]));
+    if (range.nans != 0) text += fmt::format(", {} NaN", range.nans);
+  }
+  return text.empty() ? "-" : text;
+}
+
+Json describe(CheckpointReader& file, std::size_t at, const std::vector<Range>& ranges,
+              const std::string& md5) {
+  const StoredArray& array = file.contents().arrays[at];
+  Json item{{"name", array.name},
+            {"type", array.is_stream ? "stream" : to_string(array.type)},
+            {"shape", shape_of(array)},
+            {"distribution", distribution_of(array)},
+            {"layout", array.options.layout},
+            {"bytes", file.bytes(at)},
+            {"stored_bytes", file.stored_bytes(at)},
+            {"md5", md5},
+            {"attributes", json_of(array.options.attributes)}};
+  for (const Range& range : ranges) {
+    (range.field.empty() ? item : item["fields"][range.field]).update(describe(range));
+  }
+  return item;
+}
+
+Json describe(const std::filesystem::path& path, const Contents& contents,
+              const StorageInfo& storage) {
+  return {{"path", path.string()},
+          {"step", contents.info.step},
+          {"time", json_or_null(contents.info.time)},
+          {"ranks", contents.ranks},
+          {"format", name_of(storage.format)},
+          {"compression", name_of(storage.compression)},
+          {"size", storage.bytes},
+          {"subfiles", storage.subfiles},
+          {"run", contents.info.run},
+          {"id", contents.info.id},
+          {"parent", contents.info.parent},
+          {"schema_version", contents.schema_version},
+          {"failed", contents.failed},
+          {"conserved", contents.conserved},
+          {"attributes", json_of(contents.attributes)}};
+}
+
+}  // namespace
+
+int show(const std::filesystem::path& path, bool json) {
+  const std::filesystem::path found = checkpoint_at(path);
+  CheckpointReader file(found);
+  const Contents& contents = file.contents();
+  Json report = describe(found, contents, file.storage());
+  Json arrays = Json::array();
+  std::vector<std::vector<std::string>> rows{
+      {"array", "type and shape", "distribution", "range", "MD5"}};
+  {
+    std::uint64_t total = 0;
+    for (std::size_t at = 0; at < contents.arrays.size(); ++at) total += file.bytes(at);
+    ProgressLine line("reading " + found.string());
+    std::uint64_t passed = 0;
+    const Progress progress = [&](std::uint64_t done, std::uint64_t) {
+      line.update(passed + done, 2 * total);
+    };
+    for (std::size_t at = 0; at < contents.arrays.size(); ++at) {
+      const StoredArray& array = contents.arrays[at];
+      const std::vector<Range> ranges = ranges_of(file, at, progress);
+      passed += file.bytes(at);
+      const std::string md5 = file.compute_md5(at, progress);
+      passed += file.bytes(at);
+      arrays.push_back(describe(file, at, ranges, md5));
+      rows.push_back({array.name, kind_of(array), std::string(distribution_of(array)),
+                      range_text(ranges), md5});
+    }
+  }
+  if (json) {
+    report["arrays"] = std::move(arrays);
+    print_json(report);
+    return exit_done;
+  }
+  print_line(fmt::format("{}: {}step {}, time {}, from {} rank(s); {}, compression {}, {}",
+                         found.string(), contents.failed ? "the failed state of " : "",
+                         contents.info.step, text_of(report["time"]), contents.ranks,
+                         text_of(report["format"]), text_of(report["compression"]),
+                         size_text(file.storage().bytes)));
+  if (!contents.attributes.empty()) print_line("attributes: " + text_of(report["attributes"]));
+  print_table(rows);
+  return exit_done;
+}
+
+}  // namespace belay::tool

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "belay/checkpoint.hpp"
+#include "belay/error.hpp"
+#include "belay/export.hpp"
+#include "belay/options.hpp"
+
+// Checkpoints from outside a run, for tools and post-processing. All calls are local, and only
+// convert_checkpoint needs MPI to be running. Not part of belay.hpp.
+
+namespace belay {
+
+/// How a checkpoint is stored.
+struct StorageInfo {
+  FileFormat format = FileFormat::mpiio;
+  Compression compression = Compression::none;  ///< As asked for. HDF5 uses deflate for both.
+  std::endian byte_order = std::endian::native;
+  int subfiles = 0;
+  std::string subfile_folder{};  ///< Its name, if there are subfiles.
+  std::uint64_t bytes = 0;       ///< With its subfiles.
+  std::uint64_t number = 0;      ///< Its place among the checkpoints of its run, from 1; or 0.
+  bool permanent = false;        ///< Retention never removes it.
+};
+
+struct Damage {
+  std::string array{};          ///< Empty if no one array is hit.
+  std::optional<int> writer{};  ///< The rank that wrote the damaged part.
+  /// Of the damaged block, in the bytes of the whole array.
+  std::optional<std::uint64_t> offset{};
+  std::string cause{};  ///< Names the writer and the offset too.
+};
+
+/// Told the bytes of array data done so far, and their total.
+using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
+
+/// A checkpoint of any format. All that it returns is verified and in this machine's byte order,
+/// and its memory does not grow with the data. An array is given by its place in Contents::arrays.
+class BELAY_API CheckpointReader {
+ public:
+  explicit CheckpointReader(const std::filesystem::path& file);
+  CheckpointReader(CheckpointReader&&) noexcept;
+  CheckpointReader& operator=(CheckpointReader&&) noexcept;
+  ~CheckpointReader();
+
+  [[nodiscard]] const Contents& contents() const;
+  [[nodiscard]] const StorageInfo& storage() const;
+  /// Of the whole array.
+  [[nodiscard]] std::uint64_t bytes(std::size_t array) const;
+  /// What the array takes in the file.
+  [[nodiscard]] std::uint64_t stored_bytes(std::size_t array);
+
+  /// Any range of the bytes of the whole array.
+  void read(std::size_t array, std::uint64_t offset, std::span<std::byte> destination);
+  /// Computed from the data, as StoredArray::md5 defines it.
+  [[nodiscard]] std::string compute_md5(std::size_t array, const Progress& progress = {});
+  /// Checks every byte of a .belay file, and all that belay reads of an HDF5 file. Returns the
+  /// first hundred damaged places.
+  [[nodiscard]] std::vector<Damage> verify(const Progress& progress = {});
+
+ private:
+  struct Open;
+  [[nodiscard]] Open& open(std::optional<std::size_t> array = {}) const;
+  std::unique_ptr<Open> open_;
+};
+
+enum class EntryState {
+  current,     ///< A restart may take it, unless it has a problem.
+  failed,      ///< Kept for a post-mortem.
+  superseded,  ///< Abandoned by a rollback, a restart or a fresh run.
+  unfinished,  ///< Being written, or left by a job that died. Never opened.
+};
+
+struct FolderEntry {
+  std::filesystem::path path{};
+  EntryState state = EntryState::current;
+  /// Why it cannot be opened. Then, and if it is unfinished, only what its name and size tell is
+  /// known: info.step, storage.format and storage.bytes.
+  std::optional<Error> problem{};
+  SnapshotInfo info{};
+  int ranks = 0;
+  StorageInfo storage{};
+  int crashed_restores = 0;
+};
+
+/// The checkpoints of a folder, in the order of EntryState and then newest first, or the one file
+/// that is named. Reads no array data.
+BELAY_API std::vector<FolderEntry> list_checkpoints(const std::filesystem::path& path);
+
+/// Writes a checkpoint again with the format, compression, md5 and subfiles of `options`, keeping
+/// its identity and its writers' partition. `to` is replaced only once the new file is durable.
+BELAY_API void convert_checkpoint(const std::filesystem::path& from,
+                                  const std::filesystem::path& to, const DiskOptions& options,
+                                  const Progress& progress = {});
+
+}  // namespace belay
