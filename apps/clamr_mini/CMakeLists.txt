@@ -4,6 +4,7 @@ find_package(PNG REQUIRED)
 
 # All but main, so that tests can reach it.
 add_library(clamr_core STATIC
+  io/backup.cpp
   io/crx_file.cpp
   io/digest.cpp
   io/frame.cpp
@@ -16,9 +17,12 @@ add_library(clamr_core STATIC
   mesh/partition.cpp
   mesh/state.cpp
   mesh/team.cpp
+  mesh/tiling.cpp
   mesh/topology.cpp
   run/console.cpp
   run/injection.cpp
+  run/options.cpp
+  run/origin.cpp
   run/progress.cpp
   run/settings.cpp
   run/simulation.cpp

@@ -1,9 +1,11 @@
 #include <mpi.h>
 
+#include <belay/configure.hpp>
 #include <belay/error.hpp>
 #include <cstdio>
 
 #include "run/console.hpp"
+#include "run/options.hpp"
 #include "run/simulation.hpp"
 
 namespace clamr {
@@ -12,9 +14,15 @@ namespace {
 enum ExitCode { done = 0, failed = 1, bad_usage = 2 };
 
 void check_report_path(const Team& team, const Settings& settings) {
-  std::error_code ignored;
-  const int same = std::filesystem::equivalent(settings.report, settings.initial_state, ignored);
-  if (team.gather(same).front() != 0) throw UsageError("--report would overwrite --initial-state");
+  const auto protect = [&](const char* flag, const std::filesystem::path& input) {
+    std::error_code ignored;
+    const int same = std::filesystem::equivalent(settings.report, input, ignored);
+    if (team.gather(same).front() == 0) return;
+    throw UsageError(std::string("--report would overwrite ") + flag);
+  };
+  protect("--initial-state", settings.initial_state);
+  protect("-R", settings.restart);
+  protect("--config", settings.config);
   team.on_root([&] { require_writable_report(settings.report); });
 }
 
@@ -24,6 +32,10 @@ ExitCode run(const Team& team, int argc, char** argv) {
     const auto [settings, text] = parse_command_line(argc, argv, team.size());
     if (!text.empty()) {
       console.print(text);
+      return done;
+    }
+    if (settings.print_options) {
+      console.print(to_string(options_in_force(team, settings)));
       return done;
     }
     const std::filesystem::path& report_path = settings.report;

@@ -3,6 +3,8 @@ find_package(PNG REQUIRED)
 
 belay_add_test(clamr_solver_test SOURCES clamr_solver_test.cpp RANKS 1 3 LINKS clamr_core)
 belay_add_test(clamr_recovery_test SOURCES clamr_recovery_test.cpp RANKS 1 2 3 4 LINKS clamr_core)
+belay_add_test(clamr_restart_test SOURCES clamr_restart_test.cpp RANKS 4
+               LINKS clamr_core OpenSSL::Crypto)
 belay_add_test(clamr_state_file_test SOURCES clamr_state_file_test.cpp RANKS 1 3
                LINKS clamr_core HDF5::HDF5 OpenSSL::Crypto)
 belay_add_test(clamr_program_test SOURCES clamr_program_test.cpp SERIAL

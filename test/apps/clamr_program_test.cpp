@@ -38,8 +38,7 @@ class Program : public testing::Test {
 TEST(Flags, HaveTheirDefaults) {
   const Settings settings = settings_of("");
   EXPECT_EQ(settings.last_step, 3000);
-  EXPECT_EQ(settings.snapshot_every, 0);
-  EXPECT_EQ(settings.snapshot_depth, 2);
+  EXPECT_TRUE(settings.options.empty());
   EXPECT_EQ(settings.mass_percent, 1e-7);
   EXPECT_EQ(settings_of("--end-time 2").last_step, std::nullopt);
   EXPECT_EQ(settings_of("-n 8 -n 010").n, 10);
@@ -64,6 +63,13 @@ TEST(Flags, BadOnesAreNamed) {
            {"-u -1", "-u must"},
            {"--problem {}", "'{}'"},
            {"--problem dam --initial-state a", "--problem"},
+           {"-R a --initial-state b", "excludes"},
+           {"-R a --resume", "excludes"},
+           {"-c -1", "-c must"},
+           {"--format netcdf", "'netcdf'"},
+           {"--compress gzip", "'gzip'"},
+           {"--redundancy 3", "K+M"},
+           {"--ranks-per-node 0", "--ranks-per-node must"},
            {"--inject nan", "KIND@STEP"},
            {"--inject flood@3", "'flood'"},
            {"--inject nan@", "step of --inject"},
@@ -133,6 +139,10 @@ TEST_F(Program, BadUsageExitsWithTwo) {
   expect_one_error(2, "-n 65536 -l 14", "too large");
   write_file(folder / "state", "precious");
   expect_one_error(2, "--initial-state state --report ./state", "overwrite");
+  expect_one_error(2, "-R state --report ./state", "overwrite");
+  expect_one_error(2, "--config state", "state: line 1");
+  write_file(folder / "clash.ini", "[disk]\nsubfiles = 2\n");
+  expect_one_error(2, "-n 4 --config clash.ini -c 1 --format hdf5", "subfiles");
   EXPECT_EQ(read_file(folder / "state"), "precious");
 }
 
@@ -156,14 +166,61 @@ TEST_F(Program, UnwritableOutputIsFoundBeforeTheRun) {
   const std::string endless = "-n 8 -t 1000000000000 ";
   expect_one_error(1, endless + "--report missing/r.json", "cannot write the report");
   expect_one_error(1, endless + "-g 1000000000 --frames-dir file", "cannot write the frame");
+  expect_one_error(1, endless + "-c 1000000000 --dir file", "file");
 }
 
-TEST_F(Program, KillEndsTheJob) {
-  const Outcome outcome = launch_on(2, "-n 8 -i 1 -C 1 --inject kill@5:1 --report r.json");
-  EXPECT_NE(outcome.exit_code, 0);
-  EXPECT_NE(outcome.exit_code, 124);
-  EXPECT_EQ(occurrences(outcome.out, "step      5"), 0);
+TEST_F(Program, KilledJobIsResumed) {
+  const std::string flags = "-n 12 -t 9 -i 1 --report r.json ";
+  const Outcome killed = launch_on(2, flags + "-c 2 --resume --inject kill@5:1");
+  EXPECT_NE(killed.exit_code, 0);
+  EXPECT_NE(killed.exit_code, 124);
+  EXPECT_EQ(occurrences(killed.out, "step      5"), 0);
   EXPECT_FALSE(std::filesystem::exists(folder / "r.json"));
+
+  expect_one_error(2, "-n 13 --resume", "-n 13 contradicts");
+  const Outcome resumed = launch_on(3, flags + "-C 1 -c 2 --resume");
+  ASSERT_EQ(resumed.exit_code, 0) << resumed.err;
+  for (const char* once : {"restarted at step 4", " to memory", "3 to disk", "1 from disk"}) {
+    EXPECT_EQ(occurrences(resumed.out, once), 1) << once << " in " << resumed.out;
+  }
+  const json ending = report();
+  EXPECT_EQ(ending.at("restarted_from"), (json{{"step", 4}, {"level", "disk"}}));
+  EXPECT_TRUE(std::filesystem::exists(folder / "checkpoint_output/step-00000009.belay"));
+  ASSERT_EQ(launch_on(0, flags).exit_code, 0);
+  EXPECT_EQ(ending.at("digest"), report().at("digest"));
+}
+
+TEST_F(Program, FlagsWinOverVariablesAndThoseOverTheFile) {
+  write_file(folder / "a.ini", "[disk]\nevery = 7\nkeep = 5\nformat = hdf5\ncompression = lz4\n");
+  const auto options_for = [&](const std::string& flags) {
+    return launch(words_of(CLAMR_MINI " --print-options --config a.ini " + flags),
+                  {.directory = folder.path(),
+                   .environment = {"BELAY_DISK_KEEP=6", "BELAY_DISK_COMPRESSION=zstd"}})
+        .out;
+  };
+  const std::string text = options_for("--compress none --redundancy 3+1 --dir b");
+  const std::string run_name = "run_name = " + (canonical(folder.path()) / "b").string() + "\n";
+  for (const char* line :
+       {"[memory]\nevery = never\ndepth = 2\n", "every = 7", "keep = 6", "= hdf5",
+        "compression = none", "= 3+1", "directory = b\n", run_name.c_str()}) {
+    EXPECT_EQ(occurrences(text, line), 1) << line << " in " << text;
+  }
+  EXPECT_EQ(occurrences(options_for("-c 0 --dir ./x/../b/"), run_name), 1);
+  EXPECT_FALSE(std::filesystem::exists(folder / "b"));
+}
+
+// A commit removes the file's mark, so a full folder of that name makes that one save fail.
+TEST_F(Program, OnlyTheFirstAndTheLastSaveMustSucceed) {
+  const auto block = [&](const std::string& dir, int step) {
+    const std::string name = "step-0000000" + std::to_string(step) + ".belay.restoring";
+    std::filesystem::create_directories(folder / dir / name / "x");
+    return "-n 8 -t 5 -c 2 --report r.json --dir " + dir;
+  };
+  expect_one_error(1, block("first", 0), "step 0 was not saved");
+  expect_one_error(0, block("middle", 2), "the run goes on");
+  EXPECT_TRUE(std::filesystem::exists(folder / "middle/step-00000005.belay"));
+  expect_one_error(1, block("last", 5), "step 5 was not saved");
+  EXPECT_EQ(report().at("step"), 5);
 }
 
 }  // namespace

@@ -164,6 +164,12 @@ TEST_F(StateFile, RunGoesOnFromEitherFormatAsIfItHadNeverStopped) {
     const Report report = run_from_file("-t 40 -n 11 -l 3 --inject nan@20 --inject kill@19");
     EXPECT_EQ(report.error.value_or(""), "");
     EXPECT_EQ(report.ending.value().digest, digest_of(model.team, model.state));
+    const TempDir backups;
+    const std::string resume = " -c 7 --resume --dir " + backups.path().string();
+    EXPECT_FALSE(run_from_file("-t 30" + resume).restarted_from);
+    const Report resumed = run_from_file("-t 40" + resume);
+    EXPECT_EQ(resumed.restarted_from.value().step, 30);
+    EXPECT_EQ(resumed.ending.value().digest, report.ending.value().digest);
     EXPECT_THROW(run_from_file("-n 12"), UsageError);
     EXPECT_THROW(run_from_file("-l 2"), UsageError);
   }

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "mesh/footprint.hpp"
+#include "mesh/tiling.hpp"
 
 namespace clamr {
 namespace {
@@ -22,11 +23,6 @@ std::unique_ptr<StateFile> open(const std::filesystem::path& path) {
   }
   auto file = open_if_hdf5(path);
   return file ? std::move(file) : open_crx(path);
-}
-
-void require_range(std::string_view what, std::int64_t value, std::int64_t low, std::int64_t high) {
-  if (value >= low && value <= high) return;
-  throw damaged(fmt::format("its {} is {}, not from {} to {}", what, value, low, high));
 }
 
 void check_header(const StateHeader& header) {
@@ -55,41 +51,11 @@ std::optional<Cell> real_cell(const Grid& grid, Cell cell, std::uint64_t row) {
   return grid.contains(cell) ? std::optional(cell) : std::nullopt;
 }
 
-// Sorted cells tile the grid if none begins before its predecessor ends, and their areas add up.
-void check_tiling(const Team& team, const State& state) {
-  struct Stretch {
-    Key first = 0;
-    Key end = 0;
-    std::uint64_t area = 0;
-    bool overlaps = false;
-
-    void append(const Stretch& next) {
-      if (next.area == 0) return;
-      if (area == 0) first = next.first;
-      overlaps = overlaps || next.overlaps || next.first < end;
-      end = next.end;
-      area += next.area;
-    }
-  };
-  const Grid& grid = state.grid;
-  const ConstCells cells = state.cells();
-  Stretch mine;
-  for (Index row = 0, count = state.size(); row < count && !mine.overlaps; ++row) {
-    const Key key = grid.key(cells[row]);
-    const Key keys = grid.keys_in(cells[row]);
-    mine.append({key, key + keys, keys});
-  }
-  Stretch all;
-  for (const Stretch& theirs : team.gather(mine)) all.append(theirs);
-  if (all.overlaps) throw damaged("its cells overlap");
-  if (all.area != grid.keys_in({}) * grid.n * grid.n) throw damaged("its cells leave a hole");
-}
-
 }  // namespace
 
 InitialState::InitialState(const Team& team, std::filesystem::path path)
     : team_(team), path_(std::move(path)) {
-  blame_file([&] {
+  blame(path_, [&] {
     team.agree([&] {
       file_ = open(path_);
       check_header(header());
@@ -100,14 +66,6 @@ InitialState::InitialState(const Team& team, std::filesystem::path path)
 
 Grid InitialState::grid() const {
   return {static_cast<std::int32_t>(header().nx), static_cast<std::int32_t>(header().levels)};
-}
-
-void InitialState::blame_file(const std::function<void()>& work) const {
-  try {
-    work();
-  } catch (const belay::Error& error) {
-    throw belay::Error(error.code(), error.cause(), {.path = path_.string()});
-  }
 }
 
 void InitialState::read_slice(State& state) {
@@ -136,7 +94,7 @@ void InitialState::read_slice(State& state) {
 void InitialState::load(State& state, Solver& solver) {
   state.grid = grid();
   state.time = header().time;
-  blame_file([&] {
+  blame(path_, [&] {
     team_.agree([&] { read_slice(state); });
     sort_along_curve(team_, state);
     check_tiling(team_, state);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "io/state_file.hpp"
 #include "solver/solver.hpp"
 
@@ -20,7 +18,6 @@ class InitialState {
   void load(State& state, Solver& solver);
 
  private:
-  void blame_file(const std::function<void()>& work) const;
   void read_slice(State& state);
 
   const Team& team_;

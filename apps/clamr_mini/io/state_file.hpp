@@ -1,10 +1,9 @@
 #pragma once
 
-#include <belay/error.hpp>
 #include <filesystem>
 #include <memory>
-#include <string>
 
+#include "io/file_checks.hpp"
 #include "mesh/views.hpp"
 
 namespace clamr {
@@ -33,9 +32,5 @@ class StateFile {
 std::unique_ptr<StateFile> open_crx(const std::filesystem::path& path);
 /// The same arrays as HDF5 datasets. Returns nothing if the file is not HDF5.
 std::unique_ptr<StateFile> open_if_hdf5(const std::filesystem::path& path);
-
-inline belay::Error damaged(std::string cause) {
-  return {belay::ErrorCode::damaged, std::move(cause)};
-}
 
 }  // namespace clamr

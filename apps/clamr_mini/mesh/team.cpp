@@ -22,6 +22,12 @@ void Team::on_root(const std::function<void()>& work) const {
   });
 }
 
+std::string Team::text_of_root(std::string text) const {
+  text.resize(gather(text.size()).front());
+  MPI_Bcast(text.data(), static_cast<int>(text.size()), MPI_CHAR, 0, comm_);
+  return text;
+}
+
 std::vector<int> Team::transpose(const std::vector<int>& for_each) const {
   std::vector<int> from_each(size_);
   MPI_Request request = MPI_REQUEST_NULL;

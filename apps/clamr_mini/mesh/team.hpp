@@ -5,6 +5,7 @@
 #include <belay/agree.hpp>
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <vector>
 
 namespace clamr {
@@ -42,6 +43,8 @@ class Team {
     gather_bytes(&mine, sizeof(T), all.data());
     return all;
   }
+  /// Rank 0's text.
+  [[nodiscard]] std::string text_of_root(std::string text) const;
   /// Given one number for each rank, returns the number that each rank has for this one.
   [[nodiscard]] std::vector<int> transpose(const std::vector<int>& for_each) const;
 

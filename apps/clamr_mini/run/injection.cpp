@@ -59,6 +59,10 @@ void Injector::damage_snapshot(const Injection& injection, belay::Service& servi
   }
 }
 
+void Injector::ignore_up_to(std::int64_t step) {
+  std::erase_if(planned_, [&](const Injection& injection) { return injection.step <= step; });
+}
+
 void Injector::strike(std::int64_t step, State& state, const Solver& solver,
                       belay::Service& service) {
   for (const Injection& injection : planned_) {

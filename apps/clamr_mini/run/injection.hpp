@@ -22,6 +22,8 @@ class Injector {
   Injector(const Team& team, const Console& console, std::vector<Injection> planned)
       : team_(team), console_(console), planned_(std::move(planned)) {}
 
+  /// For good, since a rollback may go back past the step that a run restarted from.
+  void ignore_up_to(std::int64_t step);
   /// Collective. Call it when `step` has been taken and is about to be judged.
   void strike(std::int64_t step, State& state, const Solver& solver, belay::Service& service);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace clamr {
 namespace {
@@ -11,21 +12,43 @@ std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string describe_saves(const belay::Options& options) {
+  std::string text;
+  const auto add = [&](std::string_view what, belay::Interval every, const std::string& detail) {
+    if (every == belay::never) return;
+    text += fmt::format(
+        "; {} every {}{}", what,
+        every.steps() > 0 ? counted(every.steps(), "step") : duration_text(every.seconds()),
+        detail);
+  };
+  add("a snapshot", options.memory.every, fmt::format(", {} kept", options.memory.depth));
+  add("a node copy", options.node.every, "");
+  add("a checkpoint", options.disk.every, " in " + options.disk.directory.string());
+  return text.empty() ? "; no snapshots" : text;
+}
+
 }  // namespace
 
-void Progress::begin(std::int64_t step, const State& state, std::uint64_t cells, double mass) {
+void Progress::begin(std::int64_t step, const State& state, std::uint64_t cells, double mass,
+                     const belay::Options& options) {
   first_step_ = step;
   first_time_ = state.time;
   first_mass_ = mass;
-  const std::string snapshots =
-      settings_.snapshot_every == 0
-          ? "no snapshots"
-          : fmt::format("a snapshot every {}, {} kept", counted(settings_.snapshot_every, "step"),
-                        settings_.snapshot_depth);
-  console_.print(fmt::format("{0} x {0} coarse cells, {1} of refinement, {2} on {3}; {4}\n",
+  console_.print(fmt::format("{0} x {0} coarse cells, {1} of refinement, {2} on {3}{4}\n",
                              state.grid.n, counted(state.grid.levels, "level"),
-                             counted(cells, "cell"), counted(ranks_, "rank"), snapshots));
-  clock_ = {};
+                             counted(cells, "cell"), counted(ranks_, "rank"),
+                             describe_saves(options)));
+}
+
+void Progress::print_restart(const belay::SnapshotCopy& copy,
+                             const std::filesystem::path& path) const {
+  console_.print(fmt::format("restarted at step {} from {}{}{}\n", copy.step, to_string(copy.level),
+                             path.empty() ? "" : ": ", path.string()));
+}
+
+void Progress::warn_of_failed_save(const belay::Error& error) {
+  ++failed_saves_;
+  console_.warn(fmt::format("{}; the run goes on, and earlier copies are intact", error.what()));
 }
 
 void Progress::count_step(std::uint64_t cells, double solver_seconds) {
@@ -47,7 +70,7 @@ void Progress::print_line(std::int64_t step, const State& state, const Solver& s
   console_.print(fmt::format(
       "step {:>6}  time {:<9.6g} dt {:<9.3g} cells {:<8} mass {:+.1e}  {:3.0f}%, {} left\n", step,
       state.time, solver.last_time_step(), solver.total_cells(), mass / first_mass_ - 1, 100 * done,
-      duration_text(clock_.seconds() * (1 - done) / done)));
+      done > 0 ? duration_text(clock_.seconds() * (1 - done) / done) : "?"));
 }
 
 void Progress::print_fall(const belay::Fall& fall, double cfl) const {
@@ -74,20 +97,22 @@ void Progress::print_summary(const Ending& ending, const belay::Statistics& stat
              fmt::format("{}, {:.1f} ns per cell and step on each rank", counted(steps_, "step"),
                          1e9 * solver_seconds_ * ranks_ / cell_steps_));
     add_cost("checks", statistics.check_seconds, "on steps without a snapshot");
-    for (std::size_t at = 0; at < statistics.levels.size(); ++at) {
-      const belay::LevelStatistics& level = statistics.levels[at];
-      const std::string_view name = to_string(static_cast<belay::Level>(at));
-      if (level.saves > 0) {
-        add_cost("snapshots", level.save_seconds,
-                 fmt::format("{} to {}, with their checks; {} each", level.saves, name,
-                             duration_text(level.save_seconds / static_cast<double>(level.saves))));
-      }
-      if (level.restores > 0) {
-        add_cost("rollbacks", level.restore_seconds,
-                 fmt::format("{} from {}", level.restores, name));
-      }
+  }
+  bool is_first_level = true;
+  for (std::size_t at = 0; at < statistics.levels.size(); ++at) {
+    const belay::LevelStatistics& level = statistics.levels[at];
+    const std::string_view name = to_string(static_cast<belay::Level>(at));
+    if (level.saves > 0) {
+      add_cost("snapshots", level.save_seconds,
+               fmt::format("{} to {}{}; {} each", level.saves, name,
+                           std::exchange(is_first_level, false) ? ", with their checks" : "",
+                           duration_text(level.save_seconds / static_cast<double>(level.saves))));
+    }
+    if (level.restores > 0) {
+      add_cost("restores", level.restore_seconds, fmt::format("{} from {}", level.restores, name));
     }
   }
+  if (failed_saves_ > 0) text += fmt::format("  failed     {}\n", counted(failed_saves_, "save"));
   if (statistics.falls > 0) {
     text += fmt::format("  falls      {}, with {} lost and {} skipped\n", statistics.falls,
                         counted(statistics.steps_lost, "step"),

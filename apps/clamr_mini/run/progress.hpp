@@ -1,5 +1,7 @@
 #pragma once
 
+#include <belay/error.hpp>
+#include <belay/options.hpp>
 #include <belay/statistics.hpp>
 #include <belay/verdict.hpp>
 #include <chrono>
@@ -26,7 +28,10 @@ class Progress {
   Progress(const Console& console, const Settings& settings, int ranks)
       : console_(console), settings_(settings), ranks_(ranks) {}
 
-  void begin(std::int64_t step, const State& state, std::uint64_t cells, double mass);
+  void begin(std::int64_t step, const State& state, std::uint64_t cells, double mass,
+             const belay::Options& options);
+  void print_restart(const belay::SnapshotCopy& copy, const std::filesystem::path& path) const;
+  void warn_of_failed_save(const belay::Error& error);
   void count_step(std::uint64_t cells, double solver_seconds);
   void print_line(std::int64_t step, const State& state, const Solver& solver, double mass);
   void print_fall(const belay::Fall& fall, double cfl) const;
@@ -41,6 +46,7 @@ class Progress {
   double first_time_ = 0;
   double first_mass_ = 0;
   std::uint64_t steps_ = 0;
+  std::uint64_t failed_saves_ = 0;
   double cell_steps_ = 0;
   double solver_seconds_ = 0;
 };

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <belay/configure.hpp>
+#include <belay/error.hpp>
 #include <belay/limits.hpp>
 #include <charconv>
 #include <limits>
@@ -60,7 +62,9 @@ Injection injection(const std::string& text, int ranks) {
 
 class Flags {
  public:
-  explicit Flags(CLI::App& app) : app_(app) {}
+  using Keys = std::vector<std::string>;
+
+  Flags(CLI::App& app, Settings& into) : app_(app), into_(into) {}
 
   void begin_group(std::string name) { group_ = std::move(name); }
 
@@ -88,14 +92,44 @@ class Flags {
       target = text;
     });
   }
+  CLI::Option* add_switch(const std::string& flag, bool& target, const std::string& help) {
+    return app_.add_flag(flag, target, help)->group(group_);
+  }
+  /// A flag that sets options of the service, and takes what they take.
+  void add_option(const std::string& flag, const std::string& value, const Keys& keys,
+                  const std::string& help) {
+    add(flag, value, help, option_setter(flag, keys));
+  }
+  /// The same for a whole number alone.
+  void add_whole_option(const std::string& flag, const std::string& value, const Keys& keys,
+                        std::int64_t low, std::int64_t high, const std::string& help) {
+    add(flag, value, help, [=, set = option_setter(flag, keys)](const std::string& text) {
+      set(std::to_string(number(flag, text, low, high)));
+    });
+  }
 
  private:
+  std::function<void(const std::string&)> option_setter(const std::string& flag, const Keys& keys) {
+    return [flag, keys, &options = into_.options](const std::string& text) {
+      for (const std::string& key : keys) {
+        try {
+          belay::Options trial;
+          belay::set_option(trial, key, text);
+        } catch (const belay::Error& error) {
+          throw UsageError(fmt::format("{}: {}", flag, error.cause()));
+        }
+        options.emplace_back(key, text);
+      }
+    };
+  }
+
   CLI::App& app_;
+  Settings& into_;
   std::string group_;
 };
 
 void declare_flags(CLI::App& app, Settings& into, int ranks) {
-  Flags flags(app);
+  Flags flags(app, into);
   flags.begin_group("Problem");
   flags.add_number("-n", "N", into.n, 1, max_coarse_cells, "Coarse grid of N x N cells (128)");
   flags.add_number("-l", "L", into.levels, 0, max_levels, "Levels of refinement (1)");
@@ -105,33 +139,60 @@ void declare_flags(CLI::App& app, Settings& into, int ranks) {
             "--problem", text,
             {{"circle", Problem::circle}, {"dam", Problem::dam}, {"hump", Problem::hump}});
       });
-  flags
-      .add_path("--initial-state", "FILE", into.initial_state,
-                "Start from a CLAMR state, .crx or .h5, at its step and time")
-      ->excludes(problem);
+  CLI::Option* initial_state =
+      flags.add_path("--initial-state", "FILE", into.initial_state,
+                     "Start from a CLAMR state, .crx or .h5, at its step and time");
+  initial_state->excludes(problem);
   flags.add_steps("-t", into.last_step, "Stop at this step (3000; none with --end-time)");
   flags.add_number("--end-time", "T", into.end_time, 0.0, largest, "Stop at exactly this time");
   flags.add_number("--cfl", "X", into.cfl, least_positive, largest,
                    "Courant number, stable up to 1; halved if a fall repeats (0.8)");
 
   flags.begin_group("Protection");
-  flags.add_steps("-C", into.snapshot_every, "Snapshot to memory this often (off)");
-  flags.add_number("-b", "DEPTH", into.snapshot_depth, 1, max_snapshot_depth, "Snapshots kept (2)");
+  flags.add_whole_option("-C", "STEPS", {"memory.every", "device.every"}, 0, belay::limits::step,
+                         "Snapshot to memory this often (off)");
+  flags.add_whole_option("-b", "DEPTH", {"memory.depth", "device.depth"}, 1, max_snapshot_depth,
+                         "Snapshots kept (2)");
   flags.add_number("-u", "PERCENT", into.mass_percent, 0.0, largest,
                    "Allowed change of total mass (1e-7)");
-  flags.add_number("--snapshot-threads", "N", into.snapshot_threads, 1, belay::limits::threads,
-                   "Threads on each rank that check and hash (1)");
+  flags.add_whole_option("--snapshot-threads", "N", {"memory.threads"}, 1, belay::limits::threads,
+                         "Threads on each rank that check and hash (1)");
   flags.add(
       "--inject", "KIND@STEP[:RANK]", "One fault: nan, bitflip, mass, snapshot or kill; repeatable",
       [&into, ranks](const auto& text) { into.injections.push_back(injection(text, ranks)); });
+  flags.add_path("--config", "FILE", into.config, "belay's options as INI; flags win over it");
+
+  flags.begin_group("Checkpoints");
+  flags.add_whole_option("-c", "STEPS", {"disk.every"}, 0, belay::limits::step,
+                         "Checkpoint this often, at the start and at the end; keep 3 (off)");
+  flags.add_path("--dir", "DIR", into.dir, "Where checkpoints go (checkpoint_output)");
+  flags.add_option("--format", "NAME", {"disk.format"}, "mpiio or hdf5 (mpiio)");
+  flags.add_option("--compress", "NAME", {"disk.compression"}, "none, lz4 or zstd (none)");
+  CLI::Option* restart =
+      flags.add_path("-R", "PATH", into.restart,
+                     "Restart from this file, or this folder's newest good checkpoint");
+  restart->excludes(initial_state);
+  flags
+      .add_switch("--resume", into.resume, "Go on from the newest good copy, if there ever was one")
+      ->excludes(restart);
+
+  flags.begin_group("Node-local copies");
+  flags.add_whole_option("--node-every", "STEPS", {"node.every"}, 0, belay::limits::step,
+                         "Copy to the node's own storage this often (off)");
+  flags.add_path("--node-dir", "DIR", into.node_dir, "Where the copies go (a folder in /dev/shm)");
+  flags.add_option("--redundancy", "SCHEME", {"node.redundancy"},
+                   "none, partner, or K+M for Reed-Solomon parity (none)");
+  flags.add_whole_option("--ranks-per-node", "N", {"node.ranks_per_node"}, 1, belay::limits::ranks,
+                         "Treat this many ranks in a row as one node (as detected)");
 
   flags.begin_group("Output");
   flags.add_steps("-i", into.print_every, "Print a line this often; 0 for never (100)");
   flags.add_steps("-g", into.frame_every, "Write a PNG frame this often (off)");
   flags.add_path("--frames-dir", "DIR", into.frames_dir, "Where frames go (graphics_output)");
   flags.add_path("--report", "FILE", into.report, "Write a JSON report at the end");
-  app.add_flag("--memory-report", into.memory_report, "List rank 0's arrays at the end")
-      ->group("Output");
+  flags.add_switch("--memory-report", into.memory_report, "List rank 0's arrays at the end");
+  flags.add_switch("--print-options", into.print_options,
+                   "Print belay's options in force as INI, and do not run");
 }
 
 }  // namespace

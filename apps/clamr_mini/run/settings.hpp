@@ -5,6 +5,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "run/injection.hpp"
@@ -21,6 +22,7 @@ class UsageError : public std::runtime_error {
 inline constexpr Grid default_grid{.n = 128, .levels = 1};
 inline constexpr std::int64_t default_last_step = 3000;
 inline constexpr double default_cfl = 0.8;
+inline constexpr const char* default_dir = "checkpoint_output";
 
 /// What the user asked for. What a saved state can also supply stays empty unless it was given.
 struct Settings {
@@ -29,13 +31,17 @@ struct Settings {
   std::optional<double> cfl{};
   Problem problem = Problem::circle;
   std::filesystem::path initial_state{};
+  std::filesystem::path restart{};
+  bool resume = false;
   std::optional<std::int64_t> last_step{};
   std::optional<double> end_time{};
 
   double mass_percent = 1e-7;
-  std::int64_t snapshot_every = 0;
-  int snapshot_depth = 2;
-  int snapshot_threads = 1;
+  std::filesystem::path config{};
+  /// Keys and values for belay::set_option, from the flags that were given.
+  std::vector<std::pair<std::string, std::string>> options{};
+  std::filesystem::path dir{};
+  std::filesystem::path node_dir{};
   std::vector<Injection> injections{};
 
   std::int64_t print_every = 100;
@@ -43,6 +49,7 @@ struct Settings {
   std::filesystem::path frames_dir = "graphics_output";
   std::filesystem::path report{};
   bool memory_report = false;
+  bool print_options = false;
 };
 
 struct CommandLine {

@@ -1,27 +1,18 @@
 #include "run/simulation.hpp"
 
-#include <fmt/core.h>
-
 #include <belay/belay.hpp>
 #include <cmath>
 
 #include "io/digest.hpp"
 #include "io/frame.hpp"
-#include "io/initial_state.hpp"
-#include "mesh/footprint.hpp"
+#include "run/options.hpp"
+#include "run/origin.hpp"
 #include "run/progress.hpp"
 
 namespace clamr {
 namespace {
 
 bool is_due(std::int64_t step, std::int64_t every) { return every > 0 && step % every == 0; }
-
-void require_same(std::string_view flag, std::optional<std::int32_t> given, std::int32_t saved,
-                  const std::filesystem::path& path) {
-  if (!given || *given == saved) return;
-  throw UsageError(fmt::format("{0} {1} contradicts {2}, which has {0} {3}", flag, *given,
-                               path.string(), saved));
-}
 
 class Simulation {
  public:
@@ -37,63 +28,70 @@ class Simulation {
 
   Report run() {
     try {
-      protect();
       begin();
       while (!is_finished()) take_step();
       finish();
     } catch (const belay::Error& error) {
       report_.error = error.what();
       abandon(error);
+    } catch (const UsageError&) {
+      suspend();
+      throw;
     }
     return report_;
   }
 
  private:
-  void protect() {
-    belay::Options options;
-    options.memory = {.every = settings_.snapshot_every,
-                      .depth = settings_.snapshot_depth,
-                      .threads = settings_.snapshot_threads};
+  void protect(belay::Options options) {
     options.logger = [this](belay::Severity severity, std::string_view message) {
       if (severity == belay::Severity::warning) console_.warn(message);
     };
-    service_.emplace(team_.comm(), registry_, std::move(options));
+    try {
+      service_.emplace(team_.comm(), registry_, std::move(options));
+    } catch (const belay::Error& error) {
+      if (error.code() == belay::ErrorCode::invalid_argument) throw UsageError(error.cause());
+      throw;
+    }
     service_->conserve("mass", [this](belay::ExactSum& sum) { state_.add_mass(sum); },
                        {.relative = settings_.mass_percent / 100});
     service_->track_time(time_name);
   }
 
-  void make_problem() {
-    state_.grid = {settings_.n.value_or(default_grid.n),
-                   settings_.levels.value_or(default_grid.levels)};
-    try {
-      require_memory(team_, estimate_cells(settings_.problem, state_.grid));
-    } catch (const belay::Error& error) {
-      throw UsageError(fmt::format("-n {} -l {} is too large: {}", state_.grid.n,
-                                   state_.grid.levels, error.cause()));
-    }
-    set_up(settings_.problem, team_, state_, solver_);
-  }
-
-  void read_initial_state() {
-    InitialState file(team_, settings_.initial_state);
-    require_same("-n", settings_.n, file.grid().n, settings_.initial_state);
-    require_same("-l", settings_.levels, file.grid().levels, settings_.initial_state);
-    file.load(state_, solver_);
-    step_ = file.header().step;
-  }
-
   void begin() {
-    state_.cfl = settings_.cfl.value_or(default_cfl);
-    if (settings_.initial_state.empty()) {
-      make_problem();
-    } else {
-      read_initial_state();
+    belay::Options options = options_in_force(team_, settings_);
+    Origin origin(team_, settings_, state_, solver_);
+    // A fresh start that fails should leave no folder behind, so it comes before the service.
+    const bool is_fresh = !settings_.resume && settings_.restart.empty();
+    if (is_fresh) step_ = origin.make_state();
+    protect(std::move(options));
+    if (!is_fresh) report_.restarted_from = origin.restore(*service_);
+    if (report_.restarted_from) {
+      step_ = report_.restarted_from->step;
+    } else if (!is_fresh) {
+      step_ = origin.make_state();
     }
     has_state_ = true;
-    progress_.begin(step_, state_, solver_.total_cells(), mass());
-    service_->start(step_);
+    injector_.ignore_up_to(step_);
+    progress_.begin(step_, state_, solver_.total_cells(), mass(), service_->options());
+    if (report_.restarted_from) {
+      progress_.print_restart(*report_.restarted_from, origin.restored_path());
+    } else {
+      service_->start(step_);
+    }
+    service_->wait();  // A run that cannot save at all should stop now.
     if (settings_.frame_every > 0) draw();
+  }
+
+  // Stopping would lose the work since the last save for certain, and a later one may succeed.
+  void survive_failed_save(const std::function<void()>& call) {
+    try {
+      call();
+    } catch (const belay::Error& error) {
+      const bool is_storage =
+          error.code() == belay::ErrorCode::no_space || error.code() == belay::ErrorCode::io_failed;
+      if (!is_storage || service_->step() != step_) throw;
+      progress_.warn_of_failed_save(error);
+    }
   }
 
   [[nodiscard]] bool is_finished() const {
@@ -106,7 +104,9 @@ class Simulation {
     const belay::CheckResult stable = solver_.step(settings_.end_time.value_or(HUGE_VAL));
     progress_.count_step(solver_.total_cells(), watch.seconds());
     injector_.strike(++step_, state_, solver_, *service_);
-    if (const std::optional<belay::Fall> fall = service_->finish_step(stable)) {
+    std::optional<belay::Fall> fall;
+    survive_failed_save([&] { fall = service_->finish_step(stable); });
+    if (fall) {
       get_up(*fall);
       return;
     }
@@ -123,9 +123,18 @@ class Simulation {
     solver_.adopt_mesh();
   }
 
-  void finish() {
-    describe_ending();
+  void save_last_step() {
+    survive_failed_save([&] { service_->wait(); });
+    if (service_->options().disk.every == belay::never) return;
+    const std::optional<belay::SnapshotInfo> saved = service_->last_saved(belay::Level::disk);
+    if (saved && saved->step == step_) return;
+    service_->snapshot({.level = belay::Level::disk});
     service_->wait();
+  }
+
+  void finish() {
+    save_last_step();
+    describe_ending();
     progress_.print_summary(*report_.ending, service_->statistics());
     if (settings_.memory_report) console_.print("\n" + to_string(registry_.memory_report()));
     service_->close();
@@ -133,14 +142,23 @@ class Simulation {
 
   // The first error is the one to tell. Any that follow from it only leave the report emptier.
   void abandon(const belay::Error& error) {
-    if (error.code() == belay::ErrorCode::nothing_to_restore && settings_.snapshot_every == 0) {
+    if (error.code() == belay::ErrorCode::nothing_to_restore && has_state_) {
       *report_.error += "; -C N keeps snapshots to go back to";
     }
     try {
       if (has_state_) describe_ending();
-      if (service_) service_->close();
     } catch (const belay::Error&) {
-      return;
+      report_.ending.reset();
+    }
+    suspend();
+  }
+
+  // The run is not complete, so its node copies stay.
+  void suspend() {
+    try {
+      if (service_) service_->suspend();
+    } catch (const belay::Error& error) {
+      if (error.code() != belay::ErrorCode::invalid_call) console_.warn(error.what());
     }
   }
 
