@@ -17,6 +17,9 @@ function(belay_add_layer name)
   set_target_properties(belay_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
                         CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
                         VISIBILITY_INLINES_HIDDEN ON)
+  # A parent project's -ffast-math would optimise the checks for NaN and the exact sums away.
+  target_compile_options(belay_${name} PRIVATE
+                         "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off>")
   target_include_directories(belay_${name} PUBLIC ${include_root})
   target_link_libraries(belay_${name} PUBLIC belay_headers fmt::fmt Threads::Threads ${ARG_USES}
                                       PRIVATE ${ARG_LINKS})

@@ -158,6 +158,7 @@ class Engine {
 
   // engine_beginning.cpp
   void begin_run();
+  void pass_earlier_ids();
   Checkpoint restore_through(const Source& source, const Restorer& restorer);
   SnapshotCopy begin_from(std::span<const Source> sources, const Restorer& restorer, bool is_named);
   void run_restorer(const Restorer& restorer, Checkpoint& checkpoint);
@@ -171,7 +172,9 @@ class Engine {
                                     Search& search);
   SnapshotCopy restore_from_ring(const Rings::Held& held);
   SnapshotCopy restore_from_store(const Source& source);
-  void commit_rollback(StateChange& change, const SnapshotInfo& info);
+  /// Returns the levels that now hold nothing. They must get the restored state at once, or a job
+  /// that died next would start afresh.
+  LevelSet commit_rollback(StateChange& change, const SnapshotInfo& info);
   void note_damage(std::string_view what, const Error& error);
   [[noreturn]] void give_up(ErrorCode code, const std::string& cause, std::int64_t failed_step,
                             const Verdict& verdict);

@@ -38,6 +38,14 @@ void Engine::begin_run() {
   const std::uint64_t run = highest_of(comm_, comm_.rank() == 0 ? draw_run_id() : 0);
   levels_.continue_from({.run = run});
   run_ = run;
+  if (levels_.store(Level::node) != nullptr || levels_.store(Level::disk) != nullptr)
+    pass_earlier_ids();
+}
+
+// Earlier launches may have left snapshots that we cannot see now, on nodes that come back later.
+// With ids from the clock, those never look newer than ours.
+void Engine::pass_earlier_ids() {
+  next_id_ = std::max({next_id_, head_id_ + 1, highest_of(comm_, microseconds_since_epoch())});
 }
 
 void Engine::start(std::int64_t step) {
@@ -178,8 +186,8 @@ void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
   run_ = 0;
 
   LevelSet levels = in_use(schedule_.regular());
+  table_->spaces().trim();  // The former state's buffers may be of the wrong size to be used again.
   Verdict verdict = try_state({.call = Call::restart, .captures = levels.any()});
-  table_->spaces().trim();
   if (verdict.fault) {
     fail(ErrorCode::check_failed, {.path = checkpoint.path()}, "the restored state is bad: {}",
          verdict.fault->reason);
@@ -191,8 +199,7 @@ void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
   step_ = contents.info.step;
   time_ = verdict.time;
   launch_ = {head_id_, is_exact ? std::optional(checkpoint.schema()) : std::nullopt};
-  // Abandoned snapshots that we cannot see may have any higher id. The clock is past them all.
-  next_id_ = std::max({next_id_, head_id_ + 1, highest_of(comm_, microseconds_since_epoch())});
+  pass_earlier_ids();
 
   const SnapshotInfo info = is_exact ? contents.info : next_info(time_);
   for (const Level level : all_levels) {

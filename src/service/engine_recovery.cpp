@@ -116,7 +116,11 @@ SnapshotCopy Engine::restore_from_ring(const Rings::Held& held) {
   const Snapshot& snapshot = *held.snapshot;
   std::optional<StateChange> change;
   comm_.agree([&] { change = prepare_rollback(pass_, *table_, snapshot); });
-  commit_rollback(*change, snapshot.info());
+  const LevelSet emptied = commit_rollback(*change, snapshot.info());
+  for (const Level level : all_levels) {
+    if (emptied[level]) levels_.save(level, held.snapshot);
+  }
+  if (emptied.any()) levels_.drain();
   judge_.set_references(snapshot.manifest().conserved);
   return {snapshot.info(), held.level};
 }
@@ -135,25 +139,26 @@ SnapshotCopy Engine::restore_from_store(const Source& source) {
          "an earlier launch wrote it with other arrays than this one began with");
   }
   StateChange change = checkpoint.prepare_rollback(*table_);
-  commit_rollback(change, contents.info);
+  const LevelSet levels = with_ring(commit_rollback(change, contents.info));
   judge_.set_references(std::make_shared<const ConservedValues>(contents.conserved));
 
   // The next attempt should not have to read it again. If this fails, it will have to.
-  if (with_ring({}).any()) {
+  if (levels.any()) {
     std::ignore = attempt([&] {
       const double since = now();
       Verdict verdict = try_state({.call = Call::rollback, .step = step_, .captures = true});
       if (verdict.fault) return;
       verdict.draft->edit_manifest().attributes = contents.attributes;
-      accept(verdict, contents.info, with_ring({}), since);
+      accept(verdict, contents.info, levels, since);
+      levels_.drain();
     });
   }
   return {contents.info, source.level()};
 }
 
-void Engine::commit_rollback(StateChange& change, const SnapshotInfo& info) {
+LevelSet Engine::commit_rollback(StateChange& change, const SnapshotInfo& info) {
   ++changes_begun_;
-  levels_.abandon_after(info);
+  const LevelSet emptied = levels_.abandon_after(info);
   rings_.drop_after(info.id);
   unfinished_.reset();
   commit_everywhere(comm_, *table_, change, pass_);
@@ -161,6 +166,7 @@ void Engine::commit_rollback(StateChange& change, const SnapshotInfo& info) {
   head_id_ = info.id;
   step_ = info.step;
   time_ = info.time;
+  return emptied;
 }
 
 void Engine::note_damage(std::string_view what, const Error& error) {

@@ -102,12 +102,15 @@ void LowerLevels::continue_from(const SnapshotInfo& head) {
   }
 }
 
-void LowerLevels::abandon_after(const SnapshotInfo& head) {
-  for (Slot& slot : slots_.values) {
-    const std::uint64_t newest =
-        std::max(slot.may_hold_id, slot.last_saved ? slot.last_saved->id : 0);
-    if (newest > head.id) continue_from(slot, head);
+LevelSet LowerLevels::abandon_after(const SnapshotInfo& head) {
+  LevelSet emptied;
+  for (const Level level : all_levels) {
+    Slot& slot = slots_[level];
+    if (std::max(slot.may_hold_id, slot.last_saved ? slot.last_saved->id : 0) <= head.id) continue;
+    continue_from(slot, head);
+    emptied[level] = !slot.last_saved;
   }
+  return emptied;
 }
 
 void LowerLevels::continue_from(Slot& slot, const SnapshotInfo& head) {

@@ -47,8 +47,9 @@ class LowerLevels {
   /// All candidates, newest first, and of equal ones the faster level first.
   [[nodiscard]] std::vector<Source> sources();
   void continue_from(const SnapshotInfo& head);
-  /// The same within one run, at no cost for levels that hold nothing newer.
-  void abandon_after(const SnapshotInfo& head);
+  /// The same within one run, at no cost for levels that hold nothing newer. Returns the levels
+  /// that this has emptied.
+  LevelSet abandon_after(const SnapshotInfo& head);
   void close(bool run_completed);
 
  private:

@@ -84,6 +84,18 @@ TEST_P(Escalation, WhatARollbackAbandonsIsNeverResumed) {
   EXPECT_TRUE(run.is_at(5));
 }
 
+TEST_P(Escalation, ARollbackPastEveryCheckpointLeavesOneToResumeFrom) {
+  Options settings = options(5);
+  settings.memory.depth = 4;
+  settings.disk.keep = 1;
+  Counter run(settings);
+  run.service.start();
+  run.run_to(10);
+  run.service.rollback(run.service.snapshots().back().id);
+  EXPECT_FALSE(fs::exists(file(10)));
+  EXPECT_TRUE(fs::exists(file(7)));
+}
+
 TEST_P(Escalation, GivingUpLeavesTheLastGoodStateAndTheFailedOne) {
   {
     Options settings = options(5);
