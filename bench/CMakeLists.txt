@@ -6,6 +6,7 @@ add_executable(belay_bench
   harness.cpp
   main.cpp
   memory_cases.cpp
+  node_cases.cpp
   workload.cpp)
 target_link_libraries(belay_bench PRIVATE belay::belay benchmark::benchmark fmt::fmt HDF5::HDF5)
 

@@ -33,6 +33,7 @@ int main(int argc, char** argv) {
 
   add_memory_cases();
   add_clamr_cases();
+  add_node_cases();
   add_disk_cases();
 #if defined(BELAY_BENCH_CUDA)
   add_device_cases();

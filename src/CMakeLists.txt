@@ -32,6 +32,7 @@ add_subdirectory(device)
 add_subdirectory(mallocplus)
 add_subdirectory(memory)
 add_subdirectory(disk)
+add_subdirectory(node)
 add_subdirectory(service)
 
 get_property(layers GLOBAL PROPERTY belay_layers)

@@ -9,14 +9,6 @@
 namespace belay::detail {
 namespace {
 
-Threading threading_for(const Comm& comm, const DiskOptions& options) {
-  int level = MPI_THREAD_SINGLE;
-  check_mpi(MPI_Query_thread(&level), "MPI_Query_thread");
-  const bool multiple = !comm.any(level < MPI_THREAD_MULTIPLE);
-  if (!options.background) return Threading::caller;
-  return multiple ? Threading::everything : Threading::local_work;
-}
-
 // The application may change its working folder later.
 std::filesystem::path anchored(const std::filesystem::path& folder) {
   if (folder.empty()) fail(ErrorCode::invalid_argument, "the checkpoint folder has no name");
@@ -38,7 +30,7 @@ class FolderStore final : public DiskStore {
     });
     options_.directory = comm_.broadcast(options_.directory, 0);
     pass_on_warnings();
-    threading_ = threading_for(comm_, options_);
+    threading_ = threading_for(comm_, options_.background);
     node_ = node_key(comm_, options_);
     write_comm_ = comm_.duplicate();
   }

@@ -2,6 +2,14 @@
 
 namespace belay::detail {
 
+Threading threading_for(const Comm& comm, bool background) {
+  int level = MPI_THREAD_SINGLE;
+  check_mpi(MPI_Query_thread(&level), "MPI_Query_thread");
+  const bool multiple = !comm.any(level < MPI_THREAD_MULTIPLE);
+  if (!background) return Threading::caller;
+  return multiple ? Threading::everything : Threading::local_work;
+}
+
 PhasedJob::PhasedJob(const Comm& comm, Threading threading, std::vector<Phase> phases,
                      std::atomic<bool>& stop)
     : comm_(comm), threading_(threading), phases_(std::move(phases)), stop_(stop) {}

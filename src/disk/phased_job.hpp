@@ -25,6 +25,9 @@ enum class Threading {
   everything,  ///< A thread does both. Needs MPI_THREAD_MULTIPLE.
 };
 
+/// Collective. The most that all ranks allow.
+Threading threading_for(const Comm& comm, bool background);
+
 /// Runs phases behind the caller, as far as MPI's thread level allows.
 class PhasedJob {
  public:

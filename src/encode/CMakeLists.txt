@@ -6,9 +6,10 @@ belay_add_layer(encode
     compression.cpp
     convert.cpp
     md5.cpp
+    parity.cpp
     range_check.cpp
   USES base
-  LINKS PkgConfig::XXHASH PkgConfig::BLOSC OpenSSL::Crypto)
+  LINKS PkgConfig::XXHASH PkgConfig::BLOSC PkgConfig::ISAL OpenSSL::Crypto)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(block_kernel_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)

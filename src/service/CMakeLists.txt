@@ -18,4 +18,4 @@ belay_add_layer(service
     rings.cpp
     service.cpp
     staged_read.cpp
-  USES base encode device mallocplus memory disk)
+  USES base encode device mallocplus memory disk node)

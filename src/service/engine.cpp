@@ -6,6 +6,7 @@
 #include "base/option_table.hpp"
 #include "belay/configure.hpp"
 #include "disk/disk_store.hpp"
+#include "node/node_store.hpp"
 
 namespace belay::detail {
 namespace {
@@ -51,6 +52,10 @@ Engine::Engine(Comm comm, std::shared_ptr<EntryTable> table, Options options, Pl
       rings_(options_, retries_) {}
 
 void Engine::open_stores() {
+  const NodeOptions& node = options_.node;
+  if (node.every != never || !node.directory.empty()) {
+    levels_.add(make_node_store(comm_, options_, log_, *platform_.files), node.background);
+  }
   const DiskOptions& disk = options_.disk;
   if (!disk.directory.empty()) {
     levels_.add(make_disk_store(comm_, disk, log_, *platform_.files),

@@ -1,0 +1,21 @@
+belay_add_layer(node
+  SOURCES
+    image.cpp
+    image_reader.cpp
+    inspect.cpp
+    inventory.cpp
+    node_folders.cpp
+    node_store.cpp
+    parity_update.cpp
+    part_format.cpp
+    part_reader.cpp
+    part_writer.cpp
+    placement.cpp
+    private_storage.cpp
+    rebuild.cpp
+    recovery.cpp
+    shelf.cpp
+    slot_write.cpp
+    survey.cpp
+    transfer.cpp
+  USES base encode disk)

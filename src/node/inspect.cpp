@@ -1,0 +1,152 @@
+#include "node/inspect.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "node/image.hpp"
+#include "node/node_folders.hpp"
+
+namespace belay::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t most_blocks_named = 16;  // Per file.
+
+std::vector<fs::path> run_folders_at(const fs::path& path, FileSystem& files) {
+  if (files.status(path).kind != FileStatus::Kind::folder) return {};
+  const std::string name = path.filename();
+  if (is_run_folder_name(name))
+    return is_own_folder(path) ? std::vector{path} : std::vector<fs::path>();
+  std::vector<fs::path> folders = find_run_folders(files, path, "");
+  if (!folders.empty() || !is_node_folder_name(name)) return folders;
+  for (const std::string& inner : files.list(path)) {
+    if (is_run_folder_name(inner) && is_own_folder(path / inner)) folders.push_back(path / inner);
+  }
+  return folders;
+}
+
+// A block of rests may hold several arrays.
+void name_arrays(const StoredImage& image, std::uint64_t block, const NodeDamage& damage,
+                 std::vector<NodeDamage>& all) {
+  const std::uint64_t start = block * block_bytes;
+  for (std::size_t array = 0; array < image.layout().arrays.size(); ++array) {
+    const ImageLayout::Array& where = image.layout().arrays[array];
+    const auto note = [&](std::uint64_t offset, std::uint64_t bytes, std::uint64_t in_array) {
+      if (std::max(start, offset) >= std::min(start + block_bytes, offset + bytes)) return;
+      all.push_back(damage);
+      all.back().array = image.manifest().arrays[array].spec->name;
+      all.back().offset = in_array + std::max(start, offset) - offset;
+    };
+    note(where.blocks_offset, where.blocks_bytes, 0);
+    note(where.rest_offset, where.rest_bytes, where.blocks_bytes);
+  }
+}
+
+std::vector<NodeDamage> damage_in(const FoundPart& part, FileSystem& files) {
+  std::vector<NodeDamage> all;
+  const auto damage_of = [&](std::string cause) {
+    return NodeDamage{.path = part.path, .rank = part.name.rank, .cause = std::move(cause)};
+  };
+  const auto error = attempt([&] {
+    PartReader reader(files, part.path, *part.header);
+    const PartDamage found = reader.check();
+    for (const std::string& cause : found.framing) all.push_back(damage_of(cause));
+    if (found.blocks.empty()) return;
+    std::optional<StoredImage> image;
+    if (part.name.number == 0) std::ignore = attempt([&] { image.emplace(std::move(reader)); });
+    const std::size_t named = std::min(found.blocks.size(), most_blocks_named);
+    for (const std::uint64_t block : std::span(found.blocks).first(named)) {
+      const NodeDamage damage =
+          damage_of(fmt::format("the block at offset {} of the file is damaged",
+                                part_header_bytes + (block * block_bytes)));
+      const std::size_t before = all.size();
+      if (image) name_arrays(*image, block, damage, all);
+      if (all.size() == before) all.push_back(damage);
+    }
+    if (const std::size_t more = found.blocks.size() - named; more > 0) {
+      all.push_back(damage_of(fmt::format("{} more blocks are damaged", more)));
+    }
+  });
+  if (error) all.push_back(damage_of(error->cause()));
+  return all;
+}
+
+void add_part(NodeRun& run, const FoundPart& part, bool verify, FileSystem& files) {
+  const FileStatus status = files.status(part.path);
+  run.bytes += status.bytes;
+  if (part.problem && (status.exists() || !run.live)) {
+    run.damage.push_back(
+        {.path = part.path, .rank = part.name.rank, .cause = part.problem->cause()});
+  }
+  if (!part.header) return;
+  run.identity = part.header->identity;
+  if (part.header->state == PartState::blank) return;
+
+  const Edition& edition = part.header->edition;
+  auto copy = std::ranges::find_if(
+      run.copies, [&](const NodeCopy& known) { return known.edition.stamp == edition.stamp; });
+  if (copy == run.copies.end()) copy = run.copies.insert(copy, {edition});
+  copy->committed = copy->committed || part.is_committed();
+  copy->ranks_here += part.name.number == 0 ? 1 : 0;
+  copy->bytes += status.bytes;
+  if (!verify) return;
+  const std::vector<NodeDamage> damage = damage_in(part, files);
+  if (run.live && !find_part(files, part.path, part.name).is_of(edition)) return;
+  run.damage.insert(run.damage.end(), damage.begin(), damage.end());
+}
+
+std::vector<NodeRun> inspect(fs::path path, bool verify, FileSystem& files) {
+  path = fs::absolute(path).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  if (const auto name = PartName::parse(path.filename()); name && is_own_file(path)) {
+    NodeRun run{.folder_name = path.parent_path().filename(),
+                .live = is_locked(path.parent_path() / node_lock_name)};
+    add_part(run, find_part(files, path, *name), verify, files);
+    return {run};
+  }
+  std::map<std::string, NodeRun> by_name;
+  for (const fs::path& folder : run_folders_at(path, files)) {
+    NodeRun& run = by_name.try_emplace(folder.filename(), NodeRun{folder.filename()}).first->second;
+    run.folders.push_back(folder);
+    run.live = run.live || is_locked(folder / node_lock_name);
+  }
+  std::vector<NodeRun> runs;
+  for (auto& [ignored, run] : by_name) {
+    for (const fs::path& folder : run.folders) {
+      for (const std::string& text : files.list(folder)) {
+        const auto name = PartName::parse(text);
+        if (name) add_part(run, find_part(files, folder / text, *name), verify, files);
+      }
+    }
+    std::ranges::sort(run.copies, &Edition::is_newer_than, &NodeCopy::edition);
+    runs.push_back(std::move(run));
+  }
+  return runs;
+}
+
+}  // namespace
+
+std::vector<NodeRun> list_node_runs(const fs::path& path, FileSystem& files) {
+  return inspect(path, false, files);
+}
+
+std::vector<NodeRun> verify_node_runs(const fs::path& path, FileSystem& files) {
+  return inspect(path, true, files);
+}
+
+void remove_node_run(const NodeRun& run, FileSystem& files) {
+  std::vector<std::unique_ptr<FileLock>> locks;
+  locks.reserve(run.folders.size());
+  for (const fs::path& folder : run.folders) locks.push_back(files.lock(folder / node_lock_name));
+  for (const fs::path& folder : run.folders) {
+    for (const std::string& name : files.list(folder)) {
+      if (PartName::parse(name) || name.starts_with(restore_mark_prefix))
+        files.remove(folder / name);
+    }
+  }
+  locks.clear();
+  for (const fs::path& folder : run.folders) remove_if_empty(folder);
+}
+
+}  // namespace belay::detail

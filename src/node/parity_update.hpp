@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "encode/parity.hpp"
+#include "node/slot.hpp"
+#include "node/transfer.hpp"
+
+namespace belay::detail {
+
+/// Brings the parity of a slot up to date with its images. Sources send the checksums of their
+/// lanes, holders answer which rows they lack, and only those travel. Call the steps in order, and
+/// agree after each local one.
+class ParityUpdate {
+ public:
+  ParityUpdate(const NodeSetting& setting, std::shared_ptr<Slot> slot, const Edition& edition,
+               bool full, const std::atomic<bool>& stop);
+
+  void swap_checksums();
+  /// Local. Reserves the parity parts.
+  void choose_rows();
+  void swap_choices();
+  /// Local.
+  void plan();
+  void transfer();
+  /// Local. Throws what went wrong in the transfer.
+  void finish();
+
+ private:
+  struct Stripe {
+    StripeFormula formula;
+    std::vector<ImageLane> lanes{};
+    std::vector<std::vector<std::uint64_t>> checksums{};  // Per lane.
+    std::string lacks{};                                  // A flag per row.
+
+    [[nodiscard]] std::uint64_t origin_of(std::uint64_t row) const;
+  };
+  struct Step {
+    std::size_t duty;
+    std::uint64_t first_row;
+    std::uint64_t rows;
+  };
+
+  [[nodiscard]] ImageLane own_lane(int lane) const;
+  void encode_row(std::size_t duty, std::uint64_t row, std::span<std::byte* const> blocks);
+
+  const NodeSetting& setting_;
+  std::shared_ptr<Slot> slot_;
+  Edition edition_;
+  bool full_;
+  const std::atomic<bool>& stop_;
+  std::vector<int> sources_;  // Of all duties in a row, without the absent.
+  std::vector<std::string> letters_;
+  std::vector<Stripe> stripes_;
+  std::vector<Step> steps_;
+  std::vector<std::byte> encoded_;
+  std::optional<Transfer> transfer_;
+  std::optional<Error> error_;
+};
+
+}  // namespace belay::detail

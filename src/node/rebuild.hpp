@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "encode/parity.hpp"
+#include "node/survey.hpp"
+#include "node/transfer.hpp"
+
+namespace belay::detail {
+
+/// Gathers each rank's image from wherever its blocks are left, and decodes those that are not.
+class Rebuild {
+ public:
+  /// Collective. Changes nothing. Throws ErrorCode::damaged if any rank has lost too much.
+  Rebuild(const NodeSetting& setting, const Edition& edition, Survey& survey,
+          const std::filesystem::path& shown_path);
+
+  /// Of this rank's image.
+  [[nodiscard]] std::uint64_t decoded_bytes() const { return decoded_bytes_; }
+
+  /// Collective. `header` lacks only the size. Verifies the image against its digest.
+  void run(PartWriter& image, PartHeader header);
+
+ private:
+  using Inputs = std::vector<int>;  // Pieces of a stripe. None: the block is simply copied.
+  struct Run {
+    int lane;
+    std::uint64_t first_row;
+    std::uint64_t rows;
+    Inputs inputs;
+  };
+
+  void plan(const std::filesystem::path& shown_path);
+  [[nodiscard]] std::optional<Inputs> inputs_for(int lane, std::uint64_t row) const;
+  [[nodiscard]] std::vector<Parcel> pieces_of(const Run& run) const;
+  [[nodiscard]] ImageLane lane_of(const ImageFacts& image, int lane) const {
+    return {image.bytes, scheme_.data, lane};
+  }
+  [[nodiscard]] const std::vector<ImageFacts>& sources_of(int lane) const {
+    return survey_.parities[lane].begin()->second.sources;
+  }
+  void write_run(const Run& run, std::span<std::byte* const> pieces, PartWriter& image);
+
+  const NodeSetting& setting_;
+  Redundancy scheme_;
+  Survey& survey_;
+  ImageFacts mine_;
+  std::vector<Run> runs_;
+  std::map<std::pair<int, Inputs>, StripeFormula> formulas_;
+  std::vector<std::byte> decoded_;
+  std::uint64_t decoded_bytes_ = 0;
+};
+
+}  // namespace belay::detail

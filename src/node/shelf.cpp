@@ -1,0 +1,87 @@
+#include "node/shelf.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+namespace belay::detail {
+
+Shelf::Shelf(const NodeSetting& setting, NodeFolders& folders)
+    : setting_(setting), folders_(folders), inventory_(setting.comm, folders, setting.files) {}
+
+Shelf::Standing Shelf::standing_of(const Edition& edition) const {
+  const auto found = standings_.find(edition.stamp);
+  return found != standings_.end() ? found->second : Standing::unverified;
+}
+
+void Shelf::set_standing(const Edition& edition, Standing standing) {
+  standings_[edition.stamp] = standing;
+}
+
+void Shelf::rescan() {
+  editions_ = inventory_.scan();
+  // Hosts that this launch lacks may hold any later stamp. The clock is past them all.
+  const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
+  next_stamp_ = std::max<std::int64_t>(
+      {next_stamp_, 1, std::chrono::duration_cast<std::chrono::microseconds>(since_epoch).count()});
+  for (const FoundPart& part : inventory_.parts()) {
+    if (part.header) next_stamp_ = std::max(next_stamp_, part.header->edition.stamp + 1);
+  }
+  setting_.comm.max({&next_stamp_, 1});
+}
+
+Shelf::Room Shelf::make_room(const SnapshotInfo& info, std::vector<Edition> staying) {
+  editions_ = std::move(staying);
+  std::erase_if(standings_, [&](const auto& item) { return !is_among(editions_, {item.first}); });
+  const auto is_taken = [&](int slot) {
+    return std::ranges::find(editions_, slot, &Edition::slot) != editions_.end();
+  };
+  int number = 0;
+  while (is_taken(number)) ++number;
+
+  std::vector<std::filesystem::path> unwanted = inventory_.take_all_but(editions_);
+  std::erase_if(slots_, [&](const auto& item) {
+    if (item.first == number || is_taken(item.first)) return false;
+    for (const PartWriter& part : item.second->parts) unwanted.push_back(part.path());
+    return true;
+  });
+  std::shared_ptr<Slot>& slot = slots_[number];
+  if (!slot) slot = std::make_shared<Slot>(setting_, number);
+  for (const PartWriter& part : slot->parts) std::erase(unwanted, part.path());
+
+  const std::int64_t stamp = next_stamp_++;
+  return {{stamp, stamp, info, number, setting_.comm.size(), setting_.placement.scheme},
+          slot,
+          [this, unwanted = std::move(unwanted)] {
+            folders_.mend();
+            for (const auto& path : unwanted) setting_.files.remove(path);
+          }};
+}
+
+void Shelf::add(const Edition& edition) {
+  editions_.push_back(edition);
+  std::ranges::sort(editions_, &Edition::is_newer_than);
+  set_standing(edition, Standing::sound);
+}
+
+void Shelf::keep_only(const std::function<bool(const Edition&)>& stays, bool reuse) {
+  rescan();
+  const std::vector<Edition> all = editions_;
+  std::erase_if(editions_, std::not_fn(stays));
+  if (!reuse) {
+    std::erase_if(slots_, [&](const auto& item) {
+      return std::ranges::find(editions_, item.first, &Edition::slot) == editions_.end();
+    });
+  }
+  inventory_.discard(all, editions_, [&](const std::filesystem::path& path) {
+    return std::ranges::any_of(slots_, [&](const auto& item) {
+      return std::ranges::find(item.second->parts, path, &PartWriter::path) !=
+             item.second->parts.end();
+    });
+  });
+}
+
+void Shelf::distrust_slots() {
+  for (const auto& [number, slot] : slots_) slot->writes = 0;
+}
+
+}  // namespace belay::detail
