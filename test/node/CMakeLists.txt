@@ -11,3 +11,11 @@ belay_add_test(node_store_test SOURCES golden_test.cpp service_test.cpp store_te
 set_property(TEST node_store_test.3 APPEND PROPERTY ENVIRONMENT BELAY_TEST_THREADS=funneled)
 target_compile_definitions(node_store_test PRIVATE
                            BELAY_GOLDEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/golden")
+
+foreach(threads multiple funneled)
+  add_test(NAME node_sweep_test.${threads} CONFIGURATIONS slow
+           COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 4 $<TARGET_FILE:node_store_test>
+                   --gtest_filter=NodeSweep.*)
+  set_tests_properties(node_sweep_test.${threads} PROPERTIES TIMEOUT 600 LABELS slow ENVIRONMENT
+                       "${belay_test_environment};BELAY_TEST_THOROUGH=1;BELAY_TEST_THREADS=${threads}")
+endforeach()

@@ -92,7 +92,7 @@ INSTANTIATE_TEST_SUITE_P(
                     Shape{"partner_6_and_1", 7, 6, partner, false},
                     Shape{"3_1", 4, 1, {3, 1}, false}, Shape{"3_1_on_5", 5, 1, {3, 1}, true},
                     Shape{"2_2", 4, 1, {2, 2}, false}, Shape{"2_2_uneven", 7, 2, {2, 2}, true},
-                    Shape{"1_2", 7, 3, {1, 2}, false}, Shape{"3_3", 6, 1, {3, 3}, false}),
+                    Shape{"1_2", 7, 3, {1, 2}, false}, Shape{"2_3", 5, 1, {2, 3}, false}),
     [](const auto& shape) { return shape.param.name; });
 
 class FourNodes : public testing::Test {

@@ -1,4 +1,6 @@
-// Fails, or dies at, each file operation of each rank in turn.
+// Fails, or dies at, each file operation of each rank in turn. The quick suite takes a sample.
+
+#include <cstdlib>
 
 #include "node_job.hpp"
 
@@ -7,6 +9,9 @@ namespace {
 
 namespace fs = std::filesystem;
 using detail::attempt;
+
+// Odd, because every other trial is in the background.
+const int stride = std::getenv("BELAY_TEST_THOROUGH") != nullptr ? 1 : 7;
 
 enum class Fault { fail, kill };
 
@@ -55,11 +60,11 @@ bool try_fault(const Scene& scene, Fault fault, int victim, int operation) {
 void sweep(const Scene& scene) {
   // Rank 0 also leads the job; the ranks between do what the last one does.
   for (const auto& [fault, victim] : {std::pair{Fault::kill, ranks() - 1}, {Fault::fail, 0}}) {
-    int operation = 0;
+    int operation = ranks() % stride;
     const auto is_failing = [] {
       return detail::Comm(MPI_COMM_WORLD).any(testing::Test::HasFailure());
     };
-    while (try_fault(scene, fault, victim, operation) && !is_failing()) ++operation;
+    while (try_fault(scene, fault, victim, operation) && !is_failing()) operation += stride;
     EXPECT_GT(operation, 10);
   }
 }
