@@ -5,9 +5,16 @@ belay_add_test(clamr_solver_test SOURCES clamr_solver_test.cpp RANKS 1 3 LINKS c
 belay_add_test(clamr_recovery_test SOURCES clamr_recovery_test.cpp RANKS 1 2 3 4 LINKS clamr_core)
 belay_add_test(clamr_restart_test SOURCES clamr_restart_test.cpp RANKS 4
                LINKS clamr_core OpenSSL::Crypto)
+belay_add_test(clamr_device_test SOURCES clamr_device_test.cpp RANKS 1 3
+               LINKS clamr_parts belay_test_device)
 belay_add_test(clamr_state_file_test SOURCES clamr_state_file_test.cpp RANKS 1 3
                LINKS clamr_core HDF5::HDF5 OpenSSL::Crypto)
 belay_add_test(clamr_program_test SOURCES clamr_program_test.cpp SERIAL
                LINKS clamr_core belay_test_launch nlohmann_json::nlohmann_json PNG::PNG)
 add_dependencies(clamr_program_test clamr_mini)
 target_compile_definitions(clamr_program_test PRIVATE CLAMR_MINI="$<TARGET_FILE:clamr_mini>")
+# Its cases for a real GPU are a test of their own, so that CTest reports their skip.
+set_property(TEST clamr_program_test APPEND PROPERTY ENVIRONMENT "GTEST_FILTER=-*OnGpu*")
+add_test(NAME clamr_gpu_test COMMAND clamr_program_test --gtest_filter=*OnGpu*)
+set_tests_properties(clamr_gpu_test PROPERTIES TIMEOUT 300 LABELS "quick;gpu"
+                     ENVIRONMENT "${belay_test_environment}" SKIP_REGULAR_EXPRESSION "no GPU here")

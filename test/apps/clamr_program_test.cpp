@@ -65,6 +65,7 @@ TEST(Flags, BadOnesAreNamed) {
            {"--problem dam --initial-state a", "--problem"},
            {"-R a --initial-state b", "excludes"},
            {"-R a --resume", "excludes"},
+           {"--device tpu", "'tpu'"},
            {"-c -1", "-c must"},
            {"--format netcdf", "'netcdf'"},
            {"--compress gzip", "'gzip'"},
@@ -221,6 +222,50 @@ TEST_F(Program, OnlyTheFirstAndTheLastSaveMustSucceed) {
   EXPECT_TRUE(std::filesystem::exists(folder / "middle/step-00000005.belay"));
   expect_one_error(1, block("last", 5), "step 5 was not saved");
   EXPECT_EQ(report().at("step"), 5);
+}
+
+TEST_F(Program, WithoutAGpuAskingForOneIsAnError) {
+  const Outcome outcome =
+      launch(words_of(CLAMR_MINI " --device cuda -c 1 --report r.json"),
+             {.ranks = 3, .directory = folder.path(), .environment = {"CUDA_VISIBLE_DEVICES=-1"}});
+  EXPECT_EQ(outcome.exit_code, 1);
+  EXPECT_EQ(occurrences(outcome.err, "\n"), 1) << outcome.err;
+  EXPECT_EQ(occurrences(report().at("error"), "--device cuda needs a GPU"), 1);
+  EXPECT_FALSE(std::filesystem::exists(folder / "checkpoint_output"));
+}
+
+class ProgramOnGpu : public Program {
+ protected:
+  void SetUp() override {
+    if (belay::device_count() == 0) GTEST_SKIP() << "no GPU here";
+  }
+  json finish(int rank_count, const std::string& flags) {
+    const Outcome outcome = launch_on(rank_count, "-n 64 -l 2 --report r.json " + flags);
+    EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
+    return report();
+  }
+};
+
+TEST_F(ProgramOnGpu, RecoversAndEndsWithTheDigestOfTheCpu) {
+  const json clean = finish(0, "-t 150");
+  for (const int rank_count : {1, 3}) {
+    const json recovered = finish(rank_count,
+                                  "-t 150 --device cuda -C 5 --inject nan@33 "
+                                  "--inject bitflip@71 --inject snapshot@112 --inject mass@113");
+    EXPECT_EQ(recovered.at("digest"), clean.at("digest"));
+    EXPECT_EQ(recovered.at("rollbacks").size(), 3);
+    EXPECT_EQ(recovered.at("rollbacks").at(0).at("level"), "device");
+  }
+}
+
+TEST_F(ProgramOnGpu, RestartsFromTheCpuAndOnIt) {
+  const json clean = finish(0, "-t 90");
+  finish(1, "-t 30 -c 20");
+  EXPECT_EQ(finish(2, "-t 60 -c 20 --resume --device cuda -g 30").at("restarted_from").at("step"),
+            30);
+  const json end = finish(3, "-t 90 --resume");
+  EXPECT_EQ(end.at("restarted_from").at("step"), 60);
+  EXPECT_EQ(end.at("digest"), clean.at("digest"));
 }
 
 }  // namespace

@@ -34,8 +34,14 @@ std::string digest_of(const Team& team, const State& state) {
     }
   });
 
-  for (const belay::AnyArray& array : state.arrays()) {
-    const std::span<const std::byte> mine = array.read_bytes();
+  const ConstCells cells = state.cells();
+  ConstFields water;
+  team.agree([&] { water = state.host_water(); });
+  const auto bytes = [&](const auto* values) {
+    return std::as_bytes(std::span(values, state.size()));
+  };
+  for (const std::span<const std::byte> mine : {bytes(cells.level), bytes(cells.i), bytes(cells.j),
+                                                bytes(water.h), bytes(water.u), bytes(water.v)}) {
     const std::vector<std::size_t> sizes = team.gather(mine.size());
     if (!team.is_root()) {
       send_pieces(team, mine);

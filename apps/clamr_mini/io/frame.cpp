@@ -58,18 +58,18 @@ struct Range {
   void cover(const Range& other) { *this = {std::min(low, other.low), std::max(high, other.high)}; }
 };
 
-Range depth_range(const Team& team, const State& state) {
+Range depth_range(const Team& team, std::span<const double> depths) {
   Range mine;
-  for (const double depth : state.depth().read()) mine.cover({depth, depth});
+  for (const double depth : depths) mine.cover({depth, depth});
   Range all;
   for (const Range& theirs : team.gather(mine)) all.cover(theirs);
   return all;
 }
 
 // Each pixel belongs to one cell, so the picture is the same on any number of ranks.
-void paint(const State& state, const Range& range, std::int64_t side, Pixel* pixels) {
+void paint(const State& state, std::span<const double> depth, const Range& range, std::int64_t side,
+           Pixel* pixels) {
   const ConstCells cells = state.cells();
-  const std::span<const double> depth = state.depth().read();
   for (Index row = 0; row < static_cast<Index>(depth.size()); ++row) {
     const Cell cell = cells[row];
     const std::int64_t across = std::int64_t{state.grid.n} << cell.level;
@@ -112,11 +112,13 @@ void write_png(const std::filesystem::path& path, std::int64_t side, const Pixel
 void write_frame(const Team& team, const State& state, const std::filesystem::path& folder,
                  std::int64_t step) {
   const std::int64_t side = picture_side(state.grid);
-  const Range range = depth_range(team, state);
+  std::span<const double> depth;
+  team.agree([&] { depth = state.host_depth(); });
+  const Range range = depth_range(team, depth);
   std::optional<Scratch<Pixel>> pixels;
   team.agree([&] {
     pixels.emplace(state.registry(), "frame/pixels").resize(side * side);
-    paint(state, range, side, pixels->data());
+    paint(state, depth, range, side, pixels->data());
   });
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Ireduce(team.is_root() ? MPI_IN_PLACE : pixels->data(),

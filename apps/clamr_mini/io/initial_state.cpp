@@ -72,7 +72,7 @@ void InitialState::read_slice(State& state) {
   const std::uint64_t first = team_.share_begin(header().rows, team_.rank());
   const std::uint64_t count = team_.share_begin(header().rows, team_.rank() + 1) - first;
   const Cells cells = state.next_cells(count);
-  const Fields water = state.next_water(count);
+  const Fields water = state.next_host_water(count);
   if (count > 0) file_->read(first, count, cells, water);
   Index real = 0;
   for (Index row = 0; row < static_cast<Index>(count); ++row) {
@@ -87,7 +87,7 @@ void InitialState::read_slice(State& state) {
     water.set(real++, own);
   }
   state.swap_in_cells();
-  state.swap_in_water();
+  state.swap_in_host_water();
   state.registry().resize_all({.layout = cell_layout}, real);
 }
 

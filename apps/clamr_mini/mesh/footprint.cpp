@@ -12,10 +12,7 @@ namespace clamr {
 void require_memory(const Team& team, double cells) {
   constexpr double bytes_per_cell = 220;  // Two time levels and the step's scratch.
   constexpr double gibibyte = 1 << 30;
-  MPI_Comm node = MPI_COMM_NULL;
-  MPI_Comm_split_type(team.comm(), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-  const int ranks_on_node = Team(node).size();
-  MPI_Comm_free(&node);
+  const int ranks_on_node = team.place_on_node().size;
 
   team.agree([&] {
     const double per_rank = cells / team.size();

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <span>
 
 #include "mesh/grid.hpp"
 #include "mesh/scratch.hpp"
@@ -33,8 +34,10 @@ class Halo {
   /// Collective: whether what the others will send fits this rank's plan. It does on any mesh that
   /// is 2:1 balanced.
   [[nodiscard]] bool plans_match() const;
+  /// The cells to send, once planned.
+  [[nodiscard]] std::span<const Contact> contacts() const { return contacts_; }
 
-  /// With all peers. Calls pack(row) for each cell to send, then unpack(ghost, record) for each
+  /// With all peers. Calls pack(row) for each contact in turn, then unpack(ghost, record) for each
   /// record received. Ghosts count from 0, and keep their numbers until some rank plans again.
   template <class Pack, class Unpack>
   void exchange(const Pack& pack, const Unpack& unpack) {

@@ -33,9 +33,11 @@ void migrate(const Team& team, State& state, const std::vector<Key>& first_keys)
   const auto count = std::accumulate(received.begin(), received.end(), std::uint64_t{0});
   Cells new_cells;
   Fields new_water;
+  ConstFields water;
   team.agree([&] {
+    water = state.host_water();
     new_cells = state.next_cells(count);
-    new_water = state.next_water(count);
+    new_water = state.next_host_water(count);
   });
 
   const std::vector<int> sent_at = offsets_of(sent);
@@ -47,7 +49,6 @@ void migrate(const Team& team, State& state, const std::vector<Key>& first_keys)
                    type, team.comm(), &request);
     wait_for(request);
   };
-  const ConstFields water = state.water();
   move(cells.level, new_cells.level, MPI_INT32_T);
   move(cells.i, new_cells.i, MPI_INT32_T);
   move(cells.j, new_cells.j, MPI_INT32_T);
@@ -55,7 +56,7 @@ void migrate(const Team& team, State& state, const std::vector<Key>& first_keys)
   move(water.u, new_water.u, MPI_DOUBLE);
   move(water.v, new_water.v, MPI_DOUBLE);
   state.swap_in_cells();
-  state.swap_in_water();
+  state.swap_in_host_water();
 }
 
 void sort_locally(State& state) {

@@ -4,6 +4,8 @@
 #include <belay/error.hpp>
 #include <string>
 
+#include "gpu/device.hpp"
+
 namespace clamr {
 namespace {
 
@@ -16,16 +18,20 @@ void require_within_limit(std::uint64_t rows) {
 
 }  // namespace
 
-State::State(belay::Registry& registry) : registry_(registry) {
+State::State(belay::Registry& registry, Device* device) : registry_(registry), device_(device) {
+  if (device != nullptr) device->attach(registry);
+  const belay::Flags place = device != nullptr ? belay::on_device : belay::Flags{};
   const std::array<std::string, 3> mesh_names{"level", "i", "j"};
   const std::array<std::string, 3> water_names{"H", "U", "V"};
   for (std::size_t at = 0; at < 3; ++at) {
     belay::ArrayOptions options{.layout = cell_layout, .flags = belay::by_reference};
     mesh_[at] = registry.allocate<std::int32_t>("mesh/" + mesh_names[at], 0, options);
     next_mesh_[at] = registry.allocate<std::int32_t>("next/" + mesh_names[at], 0, belay::scratch);
+    options.flags = options.flags | place;
     options.checks = at == 0 ? belay::positive : belay::finite;
     water_[at] = registry.allocate<double>("state/" + water_names[at], 0, options);
-    next_water_[at] = registry.allocate<double>("next/" + water_names[at], 0, belay::scratch);
+    next_water_[at] =
+        registry.allocate<double>("next/" + water_names[at], 0, belay::scratch | place);
   }
   registry.bind("grid/n", grid.n);
   registry.bind("grid/levels", grid.levels);
@@ -82,8 +88,47 @@ void State::set_ghost_rows(Index rows) {
   for (const auto& array : water_) array.set_ghost_rows(rows);
 }
 
+std::span<const double> State::on_host(std::size_t field) const {
+  const std::span<const double> values = water_[field].read();
+  if (device_ == nullptr) return values;
+  downloaded_[field].resize(values.size());
+  device_->download(downloaded_[field].data(), values.data(), values.size());
+  device_->check();
+  return downloaded_[field];
+}
+
+ConstFields State::host_water() const {
+  return {on_host(0).data(), on_host(1).data(), on_host(2).data()};
+}
+
+Fields State::next_host_water(std::uint64_t rows) {
+  const Fields resident = next_water(rows);
+  if (device_ == nullptr) return resident;
+  for (std::vector<double>& field : to_upload_) field.resize(rows);
+  return {to_upload_[0].data(), to_upload_[1].data(), to_upload_[2].data()};
+}
+
+void State::swap_in_host_water() {
+  for (std::size_t at = 0; device_ != nullptr && at < 3; ++at) {
+    device_->upload(next_water_[at].write().data(), to_upload_[at].data(), to_upload_[at].size());
+  }
+  swap_in_water();
+}
+
+void State::change_depth(const std::function<void(std::span<double>)>& change) {
+  const std::span<double> depth = water_[0].write();
+  if (device_ == nullptr) {
+    change(depth);
+    return;
+  }
+  (void)host_depth();
+  change(downloaded_[0]);
+  device_->upload(depth.data(), downloaded_[0].data(), depth.size());
+  device_->check();
+}
+
 void State::add_mass(belay::ExactSum& sum) const {
-  const std::span<const double> h = water_[0].read();
+  const std::span<const double> h = host_depth();
   const std::span<const std::int32_t> level = mesh_[0].read();
   std::array<double, 1024> terms{};
   for (std::size_t first = 0; first < h.size(); first += terms.size()) {
@@ -97,7 +142,7 @@ void State::add_mass(belay::ExactSum& sum) const {
 
 double total_mass(const Team& team, const State& state) {
   belay::ExactSum sum;
-  state.add_mass(sum);
+  team.agree([&] { state.add_mass(sum); });
   return sum.total(team.comm());
 }
 

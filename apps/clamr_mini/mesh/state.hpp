@@ -3,11 +3,15 @@
 #include <array>
 #include <belay/exact_sum.hpp>
 #include <belay/registry.hpp>
+#include <functional>
+#include <vector>
 
 #include "mesh/team.hpp"
 #include "mesh/views.hpp"
 
 namespace clamr {
+
+class Device;
 
 inline constexpr const char* cell_layout = "cells";
 inline constexpr const char* time_name = "clock/time";
@@ -25,11 +29,13 @@ struct EnergyAccount {
 /// scratch partner that takes the new values and is then swapped in.
 class State {
  public:
-  explicit State(belay::Registry& registry);
+  /// With a device, the water lives there, and its views are device pointers.
+  explicit State(belay::Registry& registry, Device* device = nullptr);
   State(const State&) = delete;
   State& operator=(const State&) = delete;
 
   [[nodiscard]] belay::Registry& registry() const { return registry_; }
+  [[nodiscard]] Device* device() const { return device_; }
   [[nodiscard]] Index size() const { return static_cast<Index>(mesh_[0].rows()); }
   [[nodiscard]] ConstCells cells() const;
   /// Ghost rows follow the rank's own.
@@ -47,6 +53,14 @@ class State {
   void swap_in_water();
   void set_ghost_rows(Index rows);
 
+  // For rare work that only the host does. With a device these copy whole arrays, and all but
+  // swap_in_host_water may throw. A view lasts until the next call that gives one of its kind.
+
+  [[nodiscard]] std::span<const double> host_depth() const { return on_host(0); }
+  [[nodiscard]] ConstFields host_water() const;
+  Fields next_host_water(std::uint64_t rows);
+  void swap_in_host_water();
+  void change_depth(const std::function<void(std::span<double>)>& change);
   /// Adds this rank's share of the mass.
   void add_mass(belay::ExactSum& sum) const;
 
@@ -56,11 +70,16 @@ class State {
   EnergyAccount energy{};
 
  private:
+  [[nodiscard]] std::span<const double> on_host(std::size_t field) const;
+
   belay::Registry& registry_;
+  Device* device_;
   std::array<belay::Array<std::int32_t>, 3> mesh_;
   std::array<belay::Array<std::int32_t>, 3> next_mesh_;
   std::array<belay::Array<double>, 3> water_;
   std::array<belay::Array<double>, 3> next_water_;
+  mutable std::array<std::vector<double>, 3> downloaded_;
+  std::array<std::vector<double>, 3> to_upload_;
   Index ghost_rows_ = 0;
 };
 

@@ -22,6 +22,14 @@ void Team::on_root(const std::function<void()>& work) const {
   });
 }
 
+Team::Place Team::place_on_node() const {
+  MPI_Comm node = MPI_COMM_NULL;
+  MPI_Comm_split_type(comm_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  const Team neighbours(node);
+  MPI_Comm_free(&node);
+  return {neighbours.rank(), neighbours.size()};
+}
+
 std::string Team::text_of_root(std::string text) const {
   text.resize(gather(text.size()).front());
   MPI_Bcast(text.data(), static_cast<int>(text.size()), MPI_CHAR, 0, comm_);

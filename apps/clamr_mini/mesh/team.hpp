@@ -43,6 +43,12 @@ class Team {
     gather_bytes(&mine, sizeof(T), all.data());
     return all;
   }
+  struct Place {
+    int rank = 0;
+    int size = 1;
+  };
+  /// This rank among those that share its memory.
+  [[nodiscard]] Place place_on_node() const;
   /// Rank 0's text.
   [[nodiscard]] std::string text_of_root(std::string text) const;
   /// Given one number for each rank, returns the number that each rank has for this one.

@@ -134,6 +134,12 @@ void Topology::link_ghosts() {
                  });
 }
 
+void Topology::link_ghosts_without_water() {
+  const ConstCells cells = state_.cells();
+  halo_.exchange([&](Index row) { return cells[row]; },
+                 [&](Index at, const Cell& ghost) { link_ghost(cells_ + at, ghost); });
+}
+
 void Topology::refresh_ghosts() {
   const ConstFields water = state_.water();
   const Fields ghosts = state_.ghosts();

@@ -17,6 +17,8 @@ class Topology {
   /// With all peers, after any rank has linked its cells. Fetches the ghosts with their water and
   /// links them in.
   void link_ghosts();
+  /// The same for water that the host cannot reach.
+  void link_ghosts_without_water();
   /// With all peers. Fetches the ghosts' water.
   void refresh_ghosts();
   /// Whether each of this rank's cells has found neighbours within one level of its own.

@@ -3,14 +3,27 @@
 // Plain pointers and values: all that a kernel sees.
 
 #include <array>
-#include <bit>
 #include <cstdint>
+#include <cstring>
 
 #include "mesh/grid.hpp"
 
+#ifdef __CUDACC__
+#define CLAMR_INLINE __host__ __device__ __forceinline__
+#else
 #define CLAMR_INLINE [[gnu::always_inline]] inline
+#endif
 
 namespace clamr {
+
+/// As std::bit_cast, which not every CUDA compiler offers on the device.
+template <class To, class From>
+CLAMR_INLINE To same_bits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
 
 /// Depth and momenta, or their slopes or fluxes.
 struct Water {
@@ -25,7 +38,7 @@ CLAMR_INLINE Water operator*(double k, Water a) { return {k * a.h, k * a.u, k * 
 
 /// 4^-level, without a division.
 CLAMR_INLINE double cell_area(std::int32_t level) {
-  return std::bit_cast<double>(static_cast<std::uint64_t>(1023 - 2 * level) << 52);
+  return same_bits<double>(static_cast<std::uint64_t>(1023 - 2 * level) << 52);
 }
 
 template <class Number>
@@ -96,6 +109,10 @@ struct Neighbours {
   const Stencil* seams = nullptr;
   const Index* seam_of = nullptr;  ///< For each cell, its place in `seams`, or no_cell.
 
+  /// Null for a plain cell.
+  [[nodiscard]] CLAMR_INLINE const Stencil* seam(Index row) const {
+    return seam_of[row] == no_cell ? nullptr : &seams[seam_of[row]];
+  }
   [[nodiscard]] CLAMR_INLINE Stencil stencil(Index row) const {
     if (seam_of[row] != no_cell) return seams[seam_of[row]];
     Stencil plain{row};

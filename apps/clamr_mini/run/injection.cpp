@@ -29,11 +29,9 @@ int victim(const Injection& injection, const std::vector<Share>& shares) {
 
 void spoil_depth(const Team& team, Injection::Kind kind, int rank, State& state) {
   belay::ExactSum mass;
-  state.add_mass(mass);
+  team.agree([&] { state.add_mass(mass); });
   const double leak = leaked_part * mass.total(team.comm());
-  team.agree([&] {
-    if (team.rank() != rank) return;
-    const std::span<double> depth = state.depth().write();
+  const auto spoil = [&](std::span<double> depth) {
     double& middle = depth[depth.size() / 2];
     if (kind == Injection::Kind::nan) {
       middle = std::numeric_limits<double>::quiet_NaN();
@@ -43,6 +41,9 @@ void spoil_depth(const Team& team, Injection::Kind kind, int rank, State& state)
       const double remains = 1 - leak / mass.value();
       for (double& each : depth) each *= remains;
     }
+  };
+  team.agree([&] {
+    if (team.rank() == rank) state.change_depth(spoil);
   });
 }
 

@@ -12,7 +12,7 @@ std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string describe_saves(const belay::Options& options) {
+std::string describe_saves(const belay::Options& options, bool on_gpu) {
   std::string text;
   const auto add = [&](std::string_view what, belay::Interval every, const std::string& detail) {
     if (every == belay::never) return;
@@ -21,7 +21,11 @@ std::string describe_saves(const belay::Options& options) {
         every.steps() > 0 ? counted(every.steps(), "step") : duration_text(every.seconds()),
         detail);
   };
-  add("a snapshot", options.memory.every, fmt::format(", {} kept", options.memory.depth));
+  if (on_gpu)
+    add("a snapshot on the GPU", options.device.every,
+        fmt::format(", {} kept", options.device.depth));
+  add(on_gpu ? "a snapshot on the host" : "a snapshot", options.memory.every,
+      fmt::format(", {} kept", options.memory.depth));
   add("a node copy", options.node.every, "");
   add("a checkpoint", options.disk.every, " in " + options.disk.directory.string());
   return text.empty() ? "; no snapshots" : text;
@@ -37,7 +41,7 @@ void Progress::begin(std::int64_t step, const State& state, std::uint64_t cells,
   console_.print(fmt::format("{0} x {0} coarse cells, {1} of refinement, {2} on {3}{4}\n",
                              state.grid.n, counted(state.grid.levels, "level"),
                              counted(cells, "cell"), counted(ranks_, "rank"),
-                             describe_saves(options)));
+                             describe_saves(options, settings_.on_gpu)));
 }
 
 void Progress::print_restart(const belay::SnapshotCopy& copy,

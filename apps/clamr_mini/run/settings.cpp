@@ -147,6 +147,10 @@ void declare_flags(CLI::App& app, Settings& into, int ranks) {
   flags.add_number("--end-time", "T", into.end_time, 0.0, largest, "Stop at exactly this time");
   flags.add_number("--cfl", "X", into.cfl, least_positive, largest,
                    "Courant number, stable up to 1; halved if a fall repeats (0.8)");
+  flags.add("--device", "NAME", "Where the solver and its arrays live: cpu or cuda (cpu)",
+            [&](const auto& text) {
+              into.on_gpu = choice<bool>("--device", text, {{"cpu", false}, {"cuda", true}});
+            });
 
   flags.begin_group("Protection");
   flags.add_whole_option("-C", "STEPS", {"memory.every", "device.every"}, 0, belay::limits::step,

@@ -35,6 +35,7 @@ struct Settings {
   bool resume = false;
   std::optional<std::int64_t> last_step{};
   std::optional<double> end_time{};
+  bool on_gpu = false;
 
   double mass_percent = 1e-7;
   std::filesystem::path config{};

@@ -3,6 +3,7 @@
 #include <belay/belay.hpp>
 #include <cmath>
 
+#include "gpu/device.hpp"
 #include "io/digest.hpp"
 #include "io/frame.hpp"
 #include "run/options.hpp"
@@ -16,12 +17,13 @@ bool is_due(std::int64_t step, std::int64_t every) { return every > 0 && step % 
 
 class Simulation {
  public:
-  Simulation(const Team& team, const Settings& settings, const belay::RegistryOptions& options)
+  Simulation(const Team& team, const Settings& settings, const belay::RegistryOptions& options,
+             Device* device)
       : team_(team),
         settings_(settings),
         console_(team),
         registry_(options),
-        state_(registry_),
+        state_(registry_, device),
         solver_(team, state_),
         injector_(team, console_, settings.injections),
         progress_(console_, settings, team.size()) {}
@@ -52,7 +54,7 @@ class Simulation {
       if (error.code() == belay::ErrorCode::invalid_argument) throw UsageError(error.cause());
       throw;
     }
-    service_->conserve("mass", [this](belay::ExactSum& sum) { state_.add_mass(sum); },
+    service_->conserve("mass", [this](belay::ExactSum& sum) { solver_.add_mass(sum); },
                        {.relative = settings_.mass_percent / 100});
     service_->track_time(time_name);
   }
@@ -72,7 +74,8 @@ class Simulation {
     }
     has_state_ = true;
     injector_.ignore_up_to(step_);
-    progress_.begin(step_, state_, solver_.total_cells(), mass(), service_->options());
+    progress_.begin(step_, state_, solver_.total_cells(), solver_.total_mass(),
+                    service_->options());
     if (report_.restarted_from) {
       progress_.print_restart(*report_.restarted_from, origin.restored_path());
     } else {
@@ -110,7 +113,8 @@ class Simulation {
       get_up(*fall);
       return;
     }
-    if (is_due(step_, settings_.print_every)) progress_.print_line(step_, state_, solver_, mass());
+    if (is_due(step_, settings_.print_every))
+      progress_.print_line(step_, state_, solver_, solver_.total_mass());
     if (settings_.frame_every > 0 && (is_due(step_, settings_.frame_every) || is_finished()))
       draw();
   }
@@ -166,14 +170,12 @@ class Simulation {
     report_.ending = {.step = step_,
                       .time = state_.time,
                       .cells = total_cells(team_.gather(Share::of(state_))),
-                      .mass = mass(),
+                      .mass = total_mass(team_, state_),
                       .digest = digest_of(team_, state_),
                       .cfl = state_.cfl};
   }
 
   void draw() { write_frame(team_, state_, settings_.frames_dir, step_); }
-
-  [[nodiscard]] double mass() const { return total_mass(team_, state_); }
 
   const Team& team_;
   const Settings& settings_;
@@ -191,11 +193,20 @@ class Simulation {
 
 }  // namespace
 
-Report simulate(const Team& team, const Settings& settings,
-                const belay::RegistryOptions& registry_options) {
+Report simulate(const Team& team, const Settings& settings, belay::RegistryOptions registry_options,
+                std::shared_ptr<Backend> backend) {
+  const int rank_on_node = settings.on_gpu ? team.place_on_node().rank : 0;
+  std::optional<Device> device;
   std::optional<Simulation> simulation;
   try {
-    team.agree([&] { simulation.emplace(team, settings, registry_options); });
+    team.agree([&] {
+      if (settings.on_gpu) {
+        if (!backend) backend = open_cuda(rank_on_node);
+        registry_options.gpu.ordinal = backend->ordinal();
+        device.emplace(std::move(backend));
+      }
+      simulation.emplace(team, settings, registry_options, device ? &*device : nullptr);
+    });
   } catch (const belay::Error& error) {
     return {.error = error.what()};
   }

@@ -19,16 +19,6 @@
 #endif
 
 namespace clamr {
-namespace {
-
-// Leaves the nearest whole number in the low bits, a conversion that vector units can do. What is
-// negative or NaN counts as nothing: the checks on the arrays name those cells.
-CLAMR_INLINE double shifted(double units) {
-  constexpr double most = 0x1p46;
-  return smaller(larger(units, 0), most) + 0x1p52;
-}
-
-}  // namespace
 
 CLAMR_KERNEL Survey survey_cells(ConstFields water, const std::int32_t* level, Index count,
                                  double mean_depth, double energy_unit) {
@@ -55,34 +45,21 @@ CLAMR_KERNEL Survey survey_cells(ConstFields water, const std::int32_t* level, I
   return {std::bit_cast<double>(fastest), energy};
 }
 
-CLAMR_KERNEL void mark_cells(ConstFields water, const std::int32_t* level, Neighbours mesh,
-                             std::int32_t finest, Mark* marks) {
-  const double* h = water.h;
+CLAMR_KERNEL void mark_cells(Scene scene, std::int32_t finest, Mark* marks) {
+  const Neighbours& mesh = scene.mesh;
   CLAMR_INDEPENDENT
-  for (Index row = 0; row < mesh.cells; ++row) {
-    marks[row] = mark_for(h[row], h[mesh.next[west][row]], h[mesh.next[east][row]],
-                          h[mesh.next[south][row]], h[mesh.next[north][row]], level[row], finest);
-  }
+  for (Index row = 0; row < mesh.cells; ++row) marks[row] = scene.mark(row, finest);
   for (Index at = 0; at < mesh.seam_count; ++at) {
-    const Stencil& seam = mesh.seams[at];
-    marks[seam.row] =
-        mark_for(h[seam.row], water_across(water, seam, west).h, water_across(water, seam, east).h,
-                 water_across(water, seam, south).h, water_across(water, seam, north).h,
-                 level[seam.row], finest);
+    marks[mesh.seams[at].row] = scene.mark(mesh.seams[at], finest);
   }
 }
 
-CLAMR_KERNEL void predict_cells(ConstFields water, const std::int32_t* level, Neighbours mesh,
-                                double dt, Predictions predicted) {
+CLAMR_KERNEL void predict_cells(Scene scene, double dt, Predictions predicted) {
+  const Neighbours& mesh = scene.mesh;
   CLAMR_INDEPENDENT
-  for (Index row = 0; row < mesh.cells; ++row) {
-    predicted.set(
-        row, predict(water[row], plain_slopes(water, mesh, row), dt * cells_per_unit(level[row])));
-  }
+  for (Index row = 0; row < mesh.cells; ++row) predicted.set(row, scene.prediction(row, dt));
   for (Index at = 0; at < mesh.seam_count; ++at) {
-    const Stencil& seam = mesh.seams[at];
-    predicted.set(seam.row, predict(water[seam.row], seam_slopes(water, seam),
-                                    dt * cells_per_unit(level[seam.row])));
+    predicted.set(mesh.seams[at].row, scene.prediction(mesh.seams[at], dt));
   }
 }
 
@@ -97,21 +74,13 @@ CLAMR_KERNEL void compute_fluxes(Predictions predicted, Neighbours mesh, Fluxes 
   }
 }
 
-CLAMR_KERNEL void advance_cells(ConstFields water, const std::int32_t* level, Neighbours mesh,
-                                double dt, Predictions predicted, Fluxes fluxes, Fields result) {
+CLAMR_KERNEL void advance_cells(Scene scene, double dt, Predictions predicted, Fluxes fluxes,
+                                Fields result) {
+  const Neighbours& mesh = scene.mesh;
   CLAMR_INDEPENDENT
-  for (Index row = 0; row < mesh.cells; ++row) {
-    result.set(row, advanced(water[row], dt * cells_per_unit(level[row]), fluxes[0][row],
-                             fluxes[0][mesh.next[east][row]], fluxes[1][row],
-                             fluxes[1][mesh.next[north][row]]));
-  }
+  for (Index row = 0; row < mesh.cells; ++row) result.set(row, scene.next(row, dt, fluxes));
   for (Index at = 0; at < mesh.seam_count; ++at) {
-    const Stencil& seam = mesh.seams[at];
-    result.set(seam.row, advanced(water[seam.row], dt * cells_per_unit(level[seam.row]),
-                                  seam_flux(predicted, fluxes, seam, west),
-                                  seam_flux(predicted, fluxes, seam, east),
-                                  seam_flux(predicted, fluxes, seam, south),
-                                  seam_flux(predicted, fluxes, seam, north)));
+    result.set(mesh.seams[at].row, scene.next(mesh.seams[at], dt, fluxes, predicted));
   }
 }
 

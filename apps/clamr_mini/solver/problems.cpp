@@ -104,22 +104,22 @@ void make_coarse_cells(const Team& team, State& state) {
   const std::uint64_t first = team.share_begin(total, team.rank());
   const std::uint64_t count = team.share_begin(total, team.rank() + 1) - first;
   const Cells cells = state.next_cells(count);
-  const Fields water = state.next_water(count);
+  const Fields water = state.next_host_water(count);
   for (Index row = 0; row < static_cast<Index>(count); ++row) {
     cells.set(row, coarse_cell_at(state.grid.n, first + row));
     water.set(row, {shallow, 0, 0});
   }
   state.swap_in_cells();
-  state.swap_in_water();
+  state.swap_in_host_water();
 }
 
 void pour_water(Problem problem, State& state) {
   const ConstCells cells = state.cells();
-  const Fields water = state.next_water(state.size());
+  const Fields water = state.next_host_water(state.size());
   for (Index row = 0, count = state.size(); row < count; ++row) {
     water.set(row, {depth_of(problem, state.grid, Box(state.grid, cells[row])), 0, 0});
   }
-  state.swap_in_water();
+  state.swap_in_host_water();
 }
 
 }  // namespace

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "solver/numerics.hpp"
-
 namespace clamr {
 namespace {
 
@@ -39,26 +37,48 @@ bool begins_mergeable_family(ConstCells cells, const Neighbours& mesh, const Mar
   return true;
 }
 
-struct Changes {
+// Leaves Mark::coarsen only on whole families that can merge. Returns how many cells there will be,
+// or 0 if none changes.
+std::uint64_t settle_marks(ConstCells cells, const Neighbours& mesh, Mark* marks) {
   std::uint64_t splits = 0;
   std::uint64_t merges = 0;
-};
-
-// Leaves Mark::coarsen only on whole families that can merge.
-Changes settle_marks(ConstCells cells, const Neighbours& mesh, Mark* marks) {
-  Changes changes;
   for (Index row = 0; (row = next_marked(marks, row, mesh.cells)) < mesh.cells;) {
     if (marks[row] == Mark::refine) {
-      ++changes.splits;
+      ++splits;
       ++row;
     } else if (begins_mergeable_family(cells, mesh, marks, row)) {
-      ++changes.merges;
+      ++merges;
       row += family;
     } else {
       marks[row++] = Mark::keep;
     }
   }
-  return changes;
+  return splits + merges == 0 ? 0 : mesh.cells + (family - 1) * (splits - merges);
+}
+
+// Writes the new cells, and has the three functions carry the water from `row` to `to`.
+void rebuild(ConstCells cells, Index count, const Mark* marks, Cells new_cells, const auto& keep,
+             const auto& split, const auto& merge) {
+  Index to = 0;
+  for (Index row = 0; row < count;) {
+    if (marks[row] == Mark::keep) {
+      const Index kept = next_marked(marks, row, count) - row;
+      std::copy_n(cells.level + row, kept, new_cells.level + to);
+      std::copy_n(cells.i + row, kept, new_cells.i + to);
+      std::copy_n(cells.j + row, kept, new_cells.j + to);
+      keep(row, to, kept);
+      row += kept;
+      to += kept;
+    } else if (marks[row] == Mark::refine) {
+      split(row, to);
+      for (int which = 0; which < family; ++which) new_cells.set(to++, cells[row].child(which));
+      ++row;
+    } else {
+      merge(row, to);
+      new_cells.set(to++, cells[row].parent());
+      row += family;
+    }
+  }
 }
 
 }  // namespace
@@ -84,45 +104,45 @@ void spread_refinement(const State& state, Topology& topology, Mark* marks) {
 }
 
 bool apply_marks(State& state, const Neighbours& mesh, Mark* marks) {
-  const ConstCells cells = state.cells();
+  const std::uint64_t count = settle_marks(state.cells(), mesh, marks);
+  if (count == 0) return false;
   const ConstFields water = state.water();
-  const Changes changes = settle_marks(cells, mesh, marks);
-  if (changes.splits == 0 && changes.merges == 0) return false;
-
-  const std::uint64_t count = mesh.cells + (family - 1) * (changes.splits - changes.merges);
   const Cells new_cells = state.next_cells(count);
   const Fields new_water = state.next_water(count);
-  Index to = 0;
-  for (Index row = 0; row < mesh.cells;) {
-    if (marks[row] == Mark::keep) {
-      const Index kept = next_marked(marks, row, mesh.cells) - row;
-      const auto copy = [&](const auto* from, auto* into) {
-        std::copy_n(from + row, kept, into + to);
-      };
-      copy(cells.level, new_cells.level);
-      copy(cells.i, new_cells.i);
-      copy(cells.j, new_cells.j);
-      copy(water.h, new_water.h);
-      copy(water.u, new_water.u);
-      copy(water.v, new_water.v);
-      row += kept;
-      to += kept;
-    } else if (marks[row] == Mark::refine) {
-      const Slopes slopes = seam_slopes(water, mesh.stencil(row));
-      for (int which = 0; which < family; ++which) {
-        new_cells.set(to, cells[row].child(which));
-        new_water.set(to++, child_water(water[row], slopes, which));
-      }
-      ++row;
-    } else {
-      new_cells.set(to, cells[row].parent());
-      new_water.set(to++, parent_water(water, row));
-      row += family;
-    }
-  }
+  rebuild(
+      state.cells(), mesh.cells, marks, new_cells,
+      [&](Index row, Index to, Index kept) {
+        std::copy_n(water.h + row, kept, new_water.h + to);
+        std::copy_n(water.u + row, kept, new_water.u + to);
+        std::copy_n(water.v + row, kept, new_water.v + to);
+      },
+      [&](Index row, Index to) {
+        const Slopes slopes = seam_slopes(water, mesh.stencil(row));
+        for (int which = 0; which < family; ++which) {
+          new_water.set(to + which, child_water(water[row], slopes, which));
+        }
+      },
+      [&](Index row, Index to) { new_water.set(to, parent_water(water, row)); });
   state.swap_in_cells();
   state.swap_in_water();
   return true;
+}
+
+Index plan_regrid(State& state, const Neighbours& mesh, Mark* marks, Scratch<Descent>& descents) {
+  const std::uint64_t count = settle_marks(state.cells(), mesh, marks);
+  if (count == 0) return 0;
+  const Cells new_cells = state.next_cells(count);
+  Descent* descent = descents.make_room(count);
+  rebuild(
+      state.cells(), mesh.cells, marks, new_cells,
+      [&](Index row, Index to, Index kept) {
+        for (Index at = 0; at < kept; ++at) descent[to + at] = Descent::of(row + at, Descent::kept);
+      },
+      [&](Index row, Index to) {
+        for (int which = 0; which < family; ++which) descent[to + which] = Descent::of(row, which);
+      },
+      [&](Index row, Index to) { descent[to] = Descent::of(row, Descent::merged); });
+  return static_cast<Index>(count);
 }
 
 }  // namespace clamr

@@ -6,6 +6,7 @@
 #include <belay/error.hpp>
 #include <exception>
 
+#include "gpu/device_stepper.hpp"
 #include "solver/regrid.hpp"
 
 namespace clamr {
@@ -15,56 +16,40 @@ constexpr double energy_units = 0x1p44;  // In the initial energy.
 constexpr double allowed_energy_gain = 2e-3;
 constexpr double negligible_energy = 1e-6;  // Of the initial energy.
 
-// All that the ranks tell each other after a regrid, in one collective.
-struct Tally {
-  Share share{};
-  Survey survey{};
-  bool changed = false;
-  bool failed = false;
-};
-
-void add(Survey& total, const Survey& part) {
-  total.fastest_rate = std::max(total.fastest_rate, part.fastest_rate);
-  total.energy += part.energy;
-}
-
-// Carves sets of three fields out of one array, each a cache line further into its page than the
-// last, so that they do not compete for the same sets of the cache.
-template <std::size_t Count>
-std::array<Fields, Count> carve(Scratch<double>& store, std::size_t rows) {
-  const std::size_t stride = (rows + 511) / 512 * 512 + 24;
-  double* field = store.make_room(3 * Count * stride);
-  std::array<Fields, Count> sets{};
-  for (Fields& set : sets) {
-    set = {field, field + stride, field + 2 * stride};
-    field += 3 * stride;
-  }
-  return sets;
-}
-
 belay::Error unbalanced() {
   return {belay::ErrorCode::damaged, "neighbouring cells differ by more than one level"};
 }
 
 }  // namespace
 
+// All that the ranks tell each other, in one collective.
+struct Solver::Tally {
+  Share share{};
+  Survey survey{};
+  bool changed = false;
+  bool failed = false;
+};
+
 Solver::Solver(const Team& team, State& state)
     : team_(team),
       state_(state),
       topology_(team, state),
       marks_(state.registry(), "step/marks"),
-      prediction_store_(state.registry(), "step/predictions"),
-      flux_store_(state.registry(), "step/fluxes") {}
+      stepper_(state.device() != nullptr ? make_device_stepper(state, topology_)
+                                         : make_host_stepper(state, topology_)) {}
+
+double Solver::total_mass() const {
+  belay::ExactSum sum;
+  team_.agree([&] { add_mass(sum); });
+  return sum.total(team_.comm());
+}
 
 std::uint64_t Solver::total_cells() const { return clamr::total_cells(shares_); }
 
 void Solver::link_own_cells() {
   topology_.link_own_cells(cuts_);
-  const Index rows = topology_.rows_with_ghosts();
-  marks_.make_room(rows);
-  const auto [middle, slope_x, slope_y] = carve<3>(prediction_store_, rows);
-  predicted_ = {middle, {slope_x, slope_y}};
-  fluxes_ = carve<2>(flux_store_, state_.size());
+  marks_.make_room(topology_.rows_with_ghosts());
+  stepper_->adopt_cells();
 }
 
 void Solver::adopt_mesh() {
@@ -82,14 +67,14 @@ void Solver::adopt_mesh() {
   team_.agree([&] {
     if (!plans_match) throw unbalanced();
   });
-  topology_.link_ghosts();
+  stepper_->link_ghosts();
   team_.agree([&] {
     if (!topology_.is_balanced()) throw unbalanced();
   });
 }
 
 void Solver::refine_where(const std::function<bool(const Cell&)>& wanted) {
-  topology_.refresh_ghosts();
+  stepper_->refresh_ghosts();
   const ConstCells cells = state_.cells();
   for (Index row = 0, count = state_.size(); row < count; ++row) {
     const bool split = cells.level[row] < state_.grid.levels && wanted(cells[row]);
@@ -100,8 +85,9 @@ void Solver::refine_where(const std::function<bool(const Cell&)>& wanted) {
 
 void Solver::open_energy_account() {
   const double area = static_cast<double>(state_.grid.n) * state_.grid.n;
-  const double mean_depth = total_mass(team_, state_) / area;
-  const ConstFields water = state_.water();
+  const double mean_depth = total_mass() / area;
+  ConstFields water;
+  team_.agree([&] { water = state_.host_water(); });
   const ConstCells cells = state_.cells();
   belay::ExactSum energy;
   for (Index row = 0, count = state_.size(); row < count; ++row) {
@@ -111,22 +97,15 @@ void Solver::open_energy_account() {
   state_.energy = {.mean_depth = mean_depth, .initial = energy.total(team_.comm()) + rounding};
 }
 
-Survey Solver::survey() const {
-  return survey_cells(state_.water(), state_.cells().level, state_.size(), state_.energy.mean_depth,
-                      state_.energy.initial / energy_units);
-}
-
-// All of a step's allocations are made here, before the collective that would report their failure.
-Survey Solver::regrid() {
-  spread_refinement(state_, topology_, marks_.data());
+// Does local work, surveys the cells, and shares both results or the first failure.
+Solver::Tally Solver::count_up(const std::function<void(Tally&)>& work) {
   Tally mine;
   std::exception_ptr failure;
   try {
-    mine.changed = apply_marks(state_, topology_.neighbours(), marks_.data());
-    if (mine.changed) link_own_cells();
-    next_water_ = state_.next_water(state_.size());
+    work(mine);
     mine.share = Share::of(state_);
-    mine.survey = survey();
+    mine.survey = stepper_->survey(state_.energy.mean_depth, state_.energy.initial / energy_units);
+    stepper_->check();
   } catch (...) {
     failure = std::current_exception();
     mine.failed = true;
@@ -136,7 +115,7 @@ Survey Solver::regrid() {
   auto share = shares_.begin();
   for (const Tally& theirs : team_.gather(mine)) {
     *share++ = theirs.share;
-    add(all.survey, theirs.survey);
+    all.survey.add(theirs.survey);
     all.changed = all.changed || theirs.changed;
     all.failed = all.failed || theirs.failed;
   }
@@ -145,32 +124,29 @@ Survey Solver::regrid() {
       if (failure) std::rethrow_exception(failure);
     });
   }
+  return all;
+}
+
+// All of a step's allocations are made here, before the collective that would report their failure.
+Survey Solver::regrid() {
+  spread_refinement(state_, topology_, marks_.data());
+  const Tally all = count_up([this](Tally& mine) {
+    mine.changed = stepper_->regrid(marks_.data());
+    if (mine.changed) link_own_cells();
+    next_water_ = state_.next_water(state_.size());
+  });
   if (all.changed && needs_rebalancing(shares_)) {
     adopt_mesh();
   } else if (all.changed) {
-    topology_.link_ghosts();
+    stepper_->link_ghosts();
   }
   return all.survey;
-}
-
-void Solver::advance() {
-  const ConstFields water = state_.water();
-  const std::int32_t* level = state_.cells().level;
-  const Neighbours mesh = topology_.neighbours();
-  predict_cells(water, level, mesh, dt_, predicted_);
-  topology_.halo().exchange(
-      [&](Index row) { return predicted_[row]; },
-      [&](Index ghost, const Prediction& theirs) { predicted_.set(mesh.cells + ghost, theirs); });
-  compute_fluxes(predicted_, mesh, fluxes_);
-  advance_cells(water, level, mesh, dt_, predicted_, fluxes_, next_water_);
-  state_.swap_in_water();
 }
 
 // Between walls, waves can only lose energy. An unstable step makes some, long before the depth
 // goes negative. Regrids are left out of the account, as interpolation may add a little.
 belay::CheckResult Solver::judge_energy(const Survey& before) {
-  Survey after;
-  for (const Survey& theirs : team_.gather(survey())) add(after, theirs);
+  const Survey after = count_up([](Tally&) {}).survey;
   EnergyAccount& account = state_.energy;
   const double unit = account.initial / energy_units;
   const double energy_before = static_cast<double>(before.energy) * unit;
@@ -184,9 +160,8 @@ belay::CheckResult Solver::judge_energy(const Survey& before) {
 }
 
 belay::CheckResult Solver::step(double end_time) {
-  topology_.refresh_ghosts();
-  mark_cells(state_.water(), state_.cells().level, topology_.neighbours(), state_.grid.levels,
-             marks_.data());
+  stepper_->refresh_ghosts();
+  stepper_->mark(marks_.data());
   const Survey before = regrid();
 
   const double start = state_.time;
@@ -196,7 +171,8 @@ belay::CheckResult Solver::step(double end_time) {
     dt_ = end_time - start;
     state_.time = end_time;
   }
-  advance();
+  stepper_->advance(dt_, next_water_);
+  state_.swap_in_water();
 
   belay::CheckResult stable = judge_energy(before);
   if (state_.time > start) return stable;

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "mesh/topology.hpp"
-#include "solver/kernels.hpp"
+#include "solver/stepper.hpp"
 
 namespace clamr {
 
@@ -27,15 +27,20 @@ class Solver {
   /// and says whether the step was stable.
   belay::CheckResult step(double end_time = std::numeric_limits<double>::infinity());
 
+  /// Local. Adds this rank's share of the mass, which on a GPU stays there.
+  void add_mass(belay::ExactSum& sum) const { stepper_->add_mass(sum); }
+  /// Collective.
+  [[nodiscard]] double total_mass() const;
   [[nodiscard]] std::uint64_t total_cells() const;
   [[nodiscard]] const std::vector<Share>& shares() const { return shares_; }
   [[nodiscard]] double last_time_step() const { return dt_; }
 
  private:
+  struct Tally;
+
   void link_own_cells();
   Survey regrid();
-  void advance();
-  [[nodiscard]] Survey survey() const;
+  Tally count_up(const std::function<void(Tally&)>& work);
   belay::CheckResult judge_energy(const Survey& before);
 
   const Team& team_;
@@ -44,10 +49,7 @@ class Solver {
   std::vector<Share> shares_;
   Cuts cuts_;
   Scratch<Mark> marks_;
-  Scratch<double> prediction_store_;
-  Scratch<double> flux_store_;
-  Predictions predicted_{};
-  Fluxes fluxes_{};
+  std::unique_ptr<Stepper> stepper_;
   Fields next_water_{};
   double dt_ = 0;
 };
