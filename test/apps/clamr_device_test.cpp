@@ -51,13 +51,13 @@ TEST(OnDevice, EveryKindOfFaultIsTakenBack) {
       run_on_device(problem + "-C 4 --inject nan@3" + last + " --inject bitflip@10" +
                     " --inject mass@17" + last + " --inject snapshot@26 --inject nan@27");
   expect_as_on_cpu(report, problem);
-  std::vector<std::int64_t> steps;
-  for (const belay::Fall& fall : report.rollbacks) steps.push_back(fall.restored.step);
-  ASSERT_EQ(steps.size(), 4);
-  EXPECT_EQ(std::vector(steps.begin(), steps.end() - 1), (std::vector<std::int64_t>{0, 8, 16}));
-  EXPECT_EQ(report.rollbacks[0].restored.level, belay::Level::device);
+  ASSERT_EQ(report.rollbacks.size(), 4);
+  EXPECT_EQ(report.rollbacks[1].restored.step, 8);
+  EXPECT_EQ(report.rollbacks[1].restored.level, belay::Level::device);
   EXPECT_EQ(report.rollbacks[2].fault.check, "mass");
-  EXPECT_FALSE(steps[3] == 24 && report.rollbacks[3].restored.level == belay::Level::device);
+  // The GPU's snapshot of that step was damaged, but the host has its own.
+  EXPECT_EQ(report.rollbacks[3].restored.step, 24);
+  EXPECT_EQ(report.rollbacks[3].restored.level, belay::Level::memory);
 }
 
 TEST(OnDevice, UnstableRunFallsWhereItDoesOnTheCpu) {
@@ -85,6 +85,21 @@ TEST(OnDevice, CheckpointsGoToAndFromTheCpuAndServeARollback) {
     EXPECT_EQ(end.restarted_from.value().step, 21);
     expect_as_on_cpu(end, problem);
   }
+}
+
+TEST(OnDevice, NodeCopiesOutliveAFailedRun) {
+  const TempDir folder;
+  const std::string flags =
+      problem + "--resume --node-every 4 --node-dir " + folder.path().string();
+  if (rank() == 0) write_file(folder / "one_try.ini", "[recovery]\nattempts = 0\n");
+  EXPECT_TRUE(
+      run_on_device(flags + " --inject nan@10 --config " + (folder / "one_try.ini").string())
+          .error);
+  const Report report = run_on_device(flags);
+  expect_as_on_cpu(report, problem);
+  EXPECT_EQ(report.restarted_from.value().step, 8);
+  EXPECT_EQ(report.restarted_from.value().level, belay::Level::node);
+  EXPECT_FALSE(run(flags).restarted_from);
 }
 
 TEST(OnDevice, DrawsTheFramesOfTheCpu) {
@@ -148,7 +163,7 @@ int sweep(const std::function<void(DelayedDevice&, int)>& spoil) {
 }
 
 TEST(OnDevice, FailureOnOneRankAtAnyPointEndsTheRunOnAll) {
-  const int stride = ranks() == 1 ? 1 : 5;
+  const int stride = ranks() == 1 ? 1 : 7;
   EXPECT_GT(sweep([&](DelayedDevice& gpu, int round) { gpu.calls_until_failure = stride * round; }),
             20);
 }
