@@ -30,6 +30,9 @@ int diff(const std::filesystem::path& first, const std::filesystem::path& second
 int convert(const std::filesystem::path& from, const std::filesystem::path& to,
             const ConvertFlags& flags, bool json);
 
+/// An empty path is the default node directory, and an empty `only` stands for all runs.
+int clean(const std::filesystem::path& path, const std::string& only, bool dry_run, bool json);
+
 /// For a failure, on standard error, and with --json on standard output too.
 void print_error(const std::exception& error, bool json);
 

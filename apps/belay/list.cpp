@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "commands.hpp"
+#include "node_commands.hpp"
 #include "output.hpp"
 
 namespace belay::tool {
@@ -49,7 +50,8 @@ int list(const std::filesystem::path& path, bool json) {
   Json checkpoints = Json::array();
   std::vector<std::vector<std::string>> rows{{"name", "step", "time", "size", "ranks", "state"}};
   bool is_damaged = false;
-  for (const FolderEntry& entry : list_checkpoints(path)) {
+  const std::vector<NodeRun> runs = list_node_runs(path);
+  for (const FolderEntry& entry : checkpoints_beside(runs, path)) {
     const Json& item = checkpoints.emplace_back(describe(entry));
     std::string state(state_of(entry));
     if (entry.problem) state += ": " + entry.problem->cause();
@@ -62,6 +64,7 @@ int list(const std::filesystem::path& path, bool json) {
                     size_text(entry.storage.bytes), text_of(item["ranks"]), state});
     is_damaged = is_damaged || (entry.problem && entry.state == EntryState::current);
   }
+  if (!list_node_copies(runs, checkpoints, rows)) is_damaged = true;
   if (json) {
     print_json({{"checkpoints", checkpoints}});
   } else if (checkpoints.empty()) {

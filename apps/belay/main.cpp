@@ -40,6 +40,14 @@ int main(int argc, char** argv) {
   converting->add_option("--subfiles", flags.subfiles, "Split a .belay file over this many files");
   converting->add_flag("-f,--force", flags.force, "Replace OUT if it exists");
 
+  bool dry_run = false;
+  CLI::App* cleaning =
+      app.add_subcommand("clean", "Remove the node copies that dead runs left on this host")
+          ->callback([&] { run = [&] { return clean(first, second, dry_run, json); }; });
+  cleaning->add_option("DIR", first, "The node directory (the default one)");
+  cleaning->add_option("--run", second, "Only this run, named as belay list does");
+  cleaning->add_flag("-n,--dry-run", dry_run, "Only say what would be removed");
+
   try {
     app.parse(argc, argv);
     if (!run) throw UsageError("name a command: see belay --help");

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "commands.hpp"
+#include "node_commands.hpp"
 #include "output.hpp"
 
 namespace belay::tool {
@@ -19,8 +20,9 @@ std::vector<Damage> damage_in(const std::filesystem::path& path) {
 
 int verify(const std::filesystem::path& path, bool json) {
   Json files = Json::array();
-  bool is_sound = true;
-  for (const FolderEntry& entry : list_checkpoints(path)) {
+  const std::vector<NodeRun> runs = verify_node_runs(path);
+  bool is_sound = report_node_damage(runs, files, json);
+  for (const FolderEntry& entry : checkpoints_beside(runs, path)) {
     if (entry.state == EntryState::unfinished && entry.path != path) continue;
     const std::string name = entry.path.string();
     Json places = Json::array();

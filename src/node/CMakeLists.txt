@@ -2,8 +2,8 @@ belay_add_layer(node
   SOURCES
     image.cpp
     image_reader.cpp
-    inspect.cpp
     inventory.cpp
+    node_copies.cpp
     node_folders.cpp
     node_store.cpp
     parity_update.cpp

@@ -84,7 +84,8 @@ std::vector<fs::path> find_run_folders(FileSystem& files, const fs::path& root,
 
 void remove_if_empty(const fs::path& folder) {
   ::rmdir(folder.c_str());
-  ::rmdir(folder.parent_path().c_str());
+  const fs::path node = folder.parent_path();
+  if (is_node_folder_name(node.filename().native())) ::rmdir(node.c_str());
 }
 
 NodeFolders::Claim::Claim(FileSystem& files, Path folder, const std::string& launch)

@@ -18,3 +18,12 @@ set_property(TEST clamr_program_test APPEND PROPERTY ENVIRONMENT "GTEST_FILTER=-
 add_test(NAME clamr_gpu_test COMMAND clamr_program_test --gtest_filter=*OnGpu*)
 set_tests_properties(clamr_gpu_test PROPERTIES TIMEOUT 300 LABELS "quick;gpu"
                      ENVIRONMENT "${belay_test_environment}" SKIP_REGULAR_EXPRESSION "no GPU here")
+
+belay_add_test(clamr_node_test SOURCES clamr_node_test.cpp SERIAL
+               LINKS belay_test_node belay_test_launch nlohmann_json::nlohmann_json)
+add_dependencies(clamr_node_test clamr_mini belay_tool)
+target_compile_definitions(clamr_node_test PRIVATE CLAMR_MINI="$<TARGET_FILE:clamr_mini>"
+                           BELAY_TOOL="$<TARGET_FILE:belay_tool>")
+add_test(NAME clamr_node_test.thorough CONFIGURATIONS slow COMMAND clamr_node_test)
+set_tests_properties(clamr_node_test.thorough PROPERTIES TIMEOUT 1200 LABELS slow
+                     ENVIRONMENT "${belay_test_environment};BELAY_TEST_THOROUGH=1")

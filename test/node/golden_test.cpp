@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstdlib>
 
+#include "belay/node_copies.hpp"
 #include "disk/codec.hpp"
-#include "node/inspect.hpp"
 #include "node_job.hpp"
 
 namespace belay::test {
@@ -68,10 +68,7 @@ TEST_F(NodeGolden, ANewerFormatIsRefusedAndNotSkipped) {
 
 TEST_F(NodeGolden, VerifyingFindsAChangeInAnyPartOfAFile) {
   on_first([&] {
-    const auto files = detail::make_posix_file_system();
-    const auto damage = [&](const fs::path& path) {
-      return detail::verify_node_runs(path, *files).at(0).damage;
-    };
+    const auto damage = [&](const fs::path& path) { return verify_node_runs(path).at(0).damage; };
     EXPECT_TRUE(damage(folder.path()).empty());
     const fs::path small = file_named(folder.path(), "slot-0.rank-2");
     for (std::uint64_t offset = 0; offset < fs::file_size(small); offset += 7) {

@@ -3,7 +3,8 @@
 #include <bit>
 #include <random>
 
-#include "node/inspect.hpp"
+#include "belay/node_copies.hpp"
+#include "node/part_format.hpp"
 #include "node_job.hpp"
 #include "support/disk_fixture.hpp"
 
@@ -25,7 +26,7 @@ void save_once(const Options& options, MPI_Comm comm,
 void expect_no_damage(const fs::path& folder, MPI_Comm comm) {
   on_first(
       [&] {
-        const auto runs = detail::verify_node_runs(folder, *detail::make_posix_file_system());
+        const auto runs = verify_node_runs(folder);
         ASSERT_EQ(runs.size(), 1);
         EXPECT_TRUE(runs[0].damage.empty()) << runs[0].damage[0].cause;
         ASSERT_EQ(runs[0].copies.size(), 1);

@@ -8,7 +8,8 @@
 #include <csignal>
 #include <thread>
 
-#include "node/inspect.hpp"
+#include "belay/node_copies.hpp"
+#include "node/part_format.hpp"
 #include "node_job.hpp"
 #include "support/disk_fixture.hpp"
 
@@ -103,7 +104,7 @@ TEST(NodeStore, UnchangedBlocksAreSkippedUntilTheFullWrite) {
       const auto view = nearly_the_same(job, step);
       view->checksummed = checksummed;
       job.save(view);
-      const auto damage = detail::verify_node_runs(folder.path(), job.files).at(0).damage.size();
+      const auto damage = verify_node_runs(folder.path()).at(0).damage.size();
       MPI_Barrier(MPI_COMM_WORLD);
       return damage;
     };
@@ -191,7 +192,7 @@ TEST(NodeStore, AFolderRemovedUnderALiveRunIsMadeAgain) {
   on_first([&] { fs::remove_all(folder / "nodes"); });
   job.save(nearly_the_same(job, 4));
   job.expect_holds(job.store->candidates().at(0), *nearly_the_same(job, 4));
-  EXPECT_TRUE(detail::list_node_runs(folder / "nodes", job.files).at(0).live);
+  EXPECT_TRUE(list_node_runs(folder / "nodes").at(0).live);
 }
 
 TEST(NodeStore, SavesRunBehindTheCallerAndADestructorDoesNotWaitForOthers) {
@@ -241,6 +242,10 @@ TEST(NodeIdentity, TwoLiveJobsOfOneIdentityAreRefusedAndOthersSeeNothing) {
   NodeJob first(options);
   first.save(1);
   EXPECT_TRUE(all_throw(ErrorCode::in_use, "(name test)", [&] { NodeJob{options}; }));
+  on_first([&] {
+    const NodeRun run = list_node_runs(folder.path()).at(0);
+    EXPECT_TRUE(throws(ErrorCode::in_use, "live job", [&] { remove_node_run(run); }));
+  });
 
   options.node.run_name = "";
   for (const char* checkpoints : {"", "a", "b"}) {

@@ -1,4 +1,4 @@
-#include "node/inspect.hpp"
+#include "belay/node_copies.hpp"
 
 #include <algorithm>
 #include <map>
@@ -72,7 +72,10 @@ std::vector<NodeDamage> damage_in(const FoundPart& part, FileSystem& files) {
   return all;
 }
 
-void add_part(NodeRun& run, const FoundPart& part, bool verify, FileSystem& files) {
+// By first stamp and stamp, newest first.
+using Copies = std::map<std::pair<std::int64_t, std::int64_t>, NodeCopy, std::greater<>>;
+
+void add_part(NodeRun& run, Copies& copies, const FoundPart& part, bool verify, FileSystem& files) {
   const FileStatus status = files.status(part.path);
   run.bytes += status.bytes;
   if (part.problem && (status.exists() || !run.live)) {
@@ -84,69 +87,88 @@ void add_part(NodeRun& run, const FoundPart& part, bool verify, FileSystem& file
   if (part.header->state == PartState::blank) return;
 
   const Edition& edition = part.header->edition;
-  auto copy = std::ranges::find_if(
-      run.copies, [&](const NodeCopy& known) { return known.edition.stamp == edition.stamp; });
-  if (copy == run.copies.end()) copy = run.copies.insert(copy, {edition});
-  copy->committed = copy->committed || part.is_committed();
-  copy->ranks_here += part.name.number == 0 ? 1 : 0;
-  copy->bytes += status.bytes;
+  const NodeCopy first{edition.info, edition.ranks, 0, edition.scheme};
+  NodeCopy& copy = copies.try_emplace({edition.first_stamp, edition.stamp}, first).first->second;
+  copy.committed = copy.committed || part.is_committed();
+  copy.ranks_here += part.name.number == 0 ? 1 : 0;
+  copy.bytes += status.bytes;
   if (!verify) return;
   const std::vector<NodeDamage> damage = damage_in(part, files);
   if (run.live && !find_part(files, part.path, part.name).is_of(edition)) return;
   run.damage.insert(run.damage.end(), damage.begin(), damage.end());
 }
 
-std::vector<NodeRun> inspect(fs::path path, bool verify, FileSystem& files) {
-  path = fs::absolute(path).lexically_normal();
+void add_parts(NodeRun& run, const std::vector<fs::path>& paths, bool verify, FileSystem& files) {
+  Copies copies;
+  for (const fs::path& path : paths) {
+    const auto name = PartName::parse(path.filename());
+    if (name) add_part(run, copies, find_part(files, path, *name), verify, files);
+  }
+  for (const auto& [stamps, copy] : copies) run.copies.push_back(copy);
+}
+
+std::vector<NodeRun> inspect(fs::path path, bool verify) {
+  const auto files = make_posix_file_system();
+  path = path.lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
-  if (const auto name = PartName::parse(path.filename()); name && is_own_file(path)) {
-    NodeRun run{.folder_name = path.parent_path().filename(),
+  if (PartName::parse(path.filename()) && is_own_file(path)) {
+    NodeRun run{.name = path.parent_path().filename(),
                 .live = is_locked(path.parent_path() / node_lock_name)};
-    add_part(run, find_part(files, path, *name), verify, files);
+    add_parts(run, {path}, verify, *files);
     return {run};
   }
   std::map<std::string, NodeRun> by_name;
-  for (const fs::path& folder : run_folders_at(path, files)) {
+  for (const fs::path& folder : run_folders_at(path, *files)) {
     NodeRun& run = by_name.try_emplace(folder.filename(), NodeRun{folder.filename()}).first->second;
     run.folders.push_back(folder);
     run.live = run.live || is_locked(folder / node_lock_name);
   }
   std::vector<NodeRun> runs;
-  for (auto& [ignored, run] : by_name) {
+  for (auto& [name, run] : by_name) {
+    std::vector<fs::path> paths;
     for (const fs::path& folder : run.folders) {
-      for (const std::string& text : files.list(folder)) {
-        const auto name = PartName::parse(text);
-        if (name) add_part(run, find_part(files, folder / text, *name), verify, files);
-      }
+      for (const std::string& file : files->list(folder)) paths.push_back(folder / file);
     }
-    std::ranges::sort(run.copies, &Edition::is_newer_than, &NodeCopy::edition);
+    add_parts(run, paths, verify, *files);
     runs.push_back(std::move(run));
   }
   return runs;
 }
 
-}  // namespace
-
-std::vector<NodeRun> list_node_runs(const fs::path& path, FileSystem& files) {
-  return inspect(path, false, files);
-}
-
-std::vector<NodeRun> verify_node_runs(const fs::path& path, FileSystem& files) {
-  return inspect(path, true, files);
-}
-
-void remove_node_run(const NodeRun& run, FileSystem& files) {
+void remove_run(const NodeRun& run) {
+  const auto files = make_posix_file_system();
   std::vector<std::unique_ptr<FileLock>> locks;
-  locks.reserve(run.folders.size());
-  for (const fs::path& folder : run.folders) locks.push_back(files.lock(folder / node_lock_name));
   for (const fs::path& folder : run.folders) {
-    for (const std::string& name : files.list(folder)) {
+    if (!is_run_folder_name(folder.filename().native()) || !is_own_folder(folder)) {
+      fail(ErrorCode::invalid_argument, {.path = folder}, "it is no folder of a run of this user");
+    }
+    locks.push_back(files->lock(folder / node_lock_name));
+  }
+  for (const fs::path& folder : run.folders) {
+    for (const std::string& name : files->list(folder)) {
       if (PartName::parse(name) || name.starts_with(restore_mark_prefix))
-        files.remove(folder / name);
+        files->remove(folder / name);
     }
   }
   locks.clear();
   for (const fs::path& folder : run.folders) remove_if_empty(folder);
 }
 
+}  // namespace
 }  // namespace belay::detail
+
+namespace belay {
+
+std::filesystem::path default_node_directory() { return detail::default_node_root(); }
+
+std::vector<NodeRun> list_node_runs(const std::filesystem::path& path) {
+  return detail::inspect(path, false);
+}
+
+std::vector<NodeRun> verify_node_runs(const std::filesystem::path& path) {
+  return detail::inspect(path, true);
+}
+
+void remove_node_run(const NodeRun& run) { detail::remove_run(run); }
+
+}  // namespace belay
