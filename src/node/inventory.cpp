@@ -1,6 +1,7 @@
 #include "node/inventory.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "base/message.hpp"
@@ -110,11 +111,11 @@ void Inventory::discard(std::span<const Edition> all, std::span<const Edition> s
     }
   });
   // The newest goes last: until then, a relaunch finds what it would have found before.
-  for (auto edition = all.rbegin(); edition != all.rend(); ++edition) {
-    if (is_among(staying, *edition)) continue;
+  for (const Edition& edition : std::views::reverse(all)) {
+    if (is_among(staying, edition)) continue;
     comm_.agree([&] {
       for (const FoundPart& part : parts_) {
-        if (part.is_of(*edition) && part.is_committed()) set_state(part, PartState::sealed);
+        if (part.is_of(edition) && part.is_committed()) set_state(part, PartState::sealed);
       }
     });
   }
