@@ -64,8 +64,7 @@ Path walk(const Path& path, int& links) {
   return reached;
 }
 
-// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it is a member of the caller.
-const Path& created(const Path& path) {
+Path created(Path path) {
   const int number = ::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (number >= 0) {
     ::close(number);
@@ -121,8 +120,8 @@ bool is_in_memory(const Path& path) {
 }
 
 PrivateFile::PrivateFile(Path path)
-    : path_(std::move(path)),
-      descriptor_(created(path_), O_RDWR | O_CREAT | O_NOFOLLOW),
+    : path_(created(std::move(path))),
+      descriptor_(path_, O_RDWR | O_CREAT | O_NOFOLLOW),
       in_memory_(is_in_memory(path_)) {
   // Some file systems have no modes. The folder is private in any case.
   ::fchmod(descriptor_.get(), S_IRUSR | S_IWUSR);

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "base/message.hpp"
-#include "node/transfer.hpp"
 
 namespace belay::detail {
 namespace {
@@ -97,7 +96,11 @@ Survey::Survey(const NodeSetting& setting, const Edition& edition, std::span<con
     }
   });
   is_in_order = parts_in_order == setting.parts();
+  share(comm, std::move(letters));
+}
 
+// Each rank hears of its own image and of its stripes' parity, and then passes on the former.
+void Survey::share(const Comm& comm, std::vector<Letter> letters) {
   std::set<int> stripe_mates;
   for (const Offer& offer : deliver_offers(comm, std::move(letters))) {
     if (offer.image.rank != no_rank) keep_better(images, offer.image.rank, offer);

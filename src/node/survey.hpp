@@ -7,6 +7,7 @@
 
 #include "node/part_reader.hpp"
 #include "node/slot.hpp"
+#include "node/transfer.hpp"
 
 namespace belay::detail {
 
@@ -37,6 +38,9 @@ struct Survey {
   bool is_in_order = false;
   /// Its place in `kept`, if this rank has its own image with no damaged block.
   std::optional<std::size_t> own_image;
+
+ private:
+  void share(const Comm& comm, std::vector<Letter> letters);
 };
 
 }  // namespace belay::detail
