@@ -63,7 +63,7 @@ TEST_F(NodeGolden, ANewerFormatIsRefusedAndNotSkipped) {
   });
   NodeJob job(options);
   EXPECT_TRUE(all_throw(ErrorCode::too_new, "slot format 2",
-                        [&] { job.store->open(job.store->candidates().at(0)); }));
+                        [&] { std::ignore = job.store->open(job.store->candidates().at(0)); }));
 }
 
 TEST_F(NodeGolden, VerifyingFindsAChangeInAnyPartOfAFile) {

@@ -41,14 +41,14 @@ std::shared_ptr<MemoryView> NodeJob::state(int step) const {
   return view;
 }
 
-void NodeJob::begin() { store->continue_from({.run = 7}); }
+void NodeJob::begin() const { store->continue_from({.run = 7}); }
 
-void NodeJob::save(const std::shared_ptr<MemoryView>& view) {
+void NodeJob::save(const std::shared_ptr<MemoryView>& view) const {
   store->save(view);
   while (store->busy()) store->advance();
 }
 
-void NodeJob::expect_holds(const Candidate& candidate, const MemoryView& view) {
+void NodeJob::expect_holds(const Candidate& candidate, const MemoryView& view) const {
   const auto reader = store->open(candidate);
   EXPECT_EQ(reader->contents().info, view.description.info);
   EXPECT_EQ(reader->contents().attributes, view.description.attributes);

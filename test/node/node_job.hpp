@@ -31,11 +31,11 @@ class NodeJob {
 
   /// The state at a step: a large partitioned array, a small one, and a replicated one.
   [[nodiscard]] std::shared_ptr<MemoryView> state(int step) const;
-  void begin();
-  void save(const std::shared_ptr<MemoryView>& view);
-  void save(int step) { save(state(step)); }
+  void begin() const;
+  void save(const std::shared_ptr<MemoryView>& view) const;
+  void save(int step) const { save(state(step)); }
   /// Expects the candidate to hold exactly `view`.
-  void expect_holds(const detail::Candidate& candidate, const MemoryView& view);
+  void expect_holds(const detail::Candidate& candidate, const MemoryView& view) const;
   /// As the service does it. Returns the step, whose bytes it has compared; or -1 if there was
   /// nothing, or -2 if nothing could be recovered.
   int resume();

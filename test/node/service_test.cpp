@@ -17,7 +17,7 @@ struct Solver : ProtectedState {
   static std::vector<double> values_at(std::int64_t step) {
     return ramp_of(rows + step, (1e6 * rank()) + step);
   }
-  void set(std::int64_t step) {
+  void set(std::int64_t step) const {
     std::ranges::copy(values_at(step), depth.overwrite(rows + step).begin());
   }
   void run_to(std::int64_t end) {
