@@ -4,8 +4,8 @@
 #include <chrono>
 #include <climits>
 #include <map>
-#include <numeric>
 #include <thread>
+#include <utility>
 
 #include "encode/block_pass.hpp"
 
@@ -133,20 +133,18 @@ std::size_t piece_bytes_for(Redundancy scheme, std::uint64_t buffer_bytes) {
 class Transfer::Streams {
  public:
   explicit Streams(TransferPlan plan) : plan_(std::move(plan)) {
-    std::ranges::stable_sort(plan_.sends, {}, &Parcel::peer);
-    std::erase_if(plan_.sends, [](const Parcel& piece) { return piece.length == 0; });
     std::size_t longest = 0;
     for (const auto& step : plan_.steps) {
       width_ = std::max(width_, step.size());
       for (const Parcel& piece : step) longest = std::max(longest, piece.length);
     }
     for (std::size_t at = 0; at < window * width_; ++at) add_buffer(longest);
-    for (std::size_t first = 0, end = 0; first < plan_.sends.size(); first = end) {
-      for (longest = 0;
-           end < plan_.sends.size() && plan_.sends[end].peer == plan_.sends[first].peer; ++end) {
-        longest = std::max(longest, plan_.sends[end].length);
-      }
-      outlets_.push_back({first, end, rooms_.size()});
+    for (const Parcel& piece : std::exchange(plan_.sends, {})) {
+      if (piece.length != 0) outlets_[piece.peer].pieces.push_back(piece);
+    }
+    for (auto& [peer, outlet] : outlets_) {
+      outlet.first_buffer = rooms_.size();
+      longest = std::ranges::max(outlet.pieces, {}, &Parcel::length).length;
       for (std::size_t at = 0; at < window; ++at) add_buffer(longest);
     }
     requests_.resize(rooms_.size(), MPI_REQUEST_NULL);
@@ -172,9 +170,9 @@ class Transfer::Streams {
 
  private:
   struct Outlet {
-    std::size_t next;
-    std::size_t end;
-    std::size_t first_buffer;
+    std::vector<Parcel> pieces;
+    std::size_t next = 0;
+    std::size_t first_buffer = 0;
   };
 
   // Never touched if the pieces are sent from where they lie.
@@ -200,11 +198,11 @@ class Transfer::Streams {
 
   // Synchronous sends, so that a slow receiver is not flooded. After a failure they are empty.
   void post_sends(const Comm& comm) {
-    for (Outlet& outlet : outlets_) {
-      for (std::size_t at = 0; at < window && outlet.next < outlet.end; ++at) {
+    for (auto& [peer, outlet] : outlets_) {
+      for (std::size_t at = 0; at < window && outlet.next < outlet.pieces.size(); ++at) {
         const std::size_t buffer = outlet.first_buffer + at;
         if (requests_[buffer] != MPI_REQUEST_NULL) continue;
-        const Parcel& piece = plan_.sends[outlet.next++];
+        const Parcel& piece = outlet.pieces[outlet.next++];
         std::span<const std::byte> bytes;
         if (!error_) {
           error_ = attempt([&] { bytes = plan_.fetch(piece, {rooms_[buffer], piece.length}); });
@@ -251,7 +249,7 @@ class Transfer::Streams {
 
   TransferPlan plan_;
   std::size_t width_ = 0;
-  std::vector<Outlet> outlets_;
+  std::map<int, Outlet> outlets_;
   std::vector<std::unique_ptr<std::byte[]>> memory_;
   std::vector<std::byte*> rooms_;  // One per request: first the receives, then the sends.
   std::vector<MPI_Request> requests_;
