@@ -41,7 +41,8 @@ using Restorer = std::function<void(Checkpoint&)>;
 ///
 /// All ranks make the collective calls in the same order, from one thread, and all get the same
 /// result or the same belay::Error. A call that throws leaves the state and the snapshots as they
-/// were. Callbacks must not communicate or call the service, a Restorer aside.
+/// were, but for the cases under "Guarantees" in docs/recovery.md. Callbacks must not call the
+/// service, and only a Restorer may communicate.
 class BELAY_API Service {
  public:
   /// Collective. Works on its own duplicate of `comm`.
@@ -75,6 +76,10 @@ class BELAY_API Service {
   /// returns nothing. Copies that are all damaged are an error, never a fresh start.
   std::optional<SnapshotCopy> resume(const RestoreOptions& options = {});
   std::optional<SnapshotCopy> resume(const Restorer& restorer);
+  /// As resume(), but if there never was a copy it begins nothing and does not look at the state.
+  /// Then build the initial state and call start(), or call restart().
+  [[nodiscard]] std::optional<SnapshotCopy> try_resume(const RestoreOptions& options = {});
+  [[nodiscard]] std::optional<SnapshotCopy> try_resume(const Restorer& restorer);
   /// Goes on from this file, or from the newest good checkpoint in this folder.
   SnapshotCopy restart(const std::filesystem::path& path, const RestoreOptions& options = {});
   SnapshotCopy restart(const std::filesystem::path& path, const Restorer& restorer);

@@ -60,7 +60,7 @@ class Engine {
 
   // engine_beginning.cpp
   void start(std::int64_t step);
-  std::optional<SnapshotCopy> resume(const Restorer& restorer);
+  std::optional<SnapshotCopy> try_resume(const Restorer& restorer);
   SnapshotCopy restart(const std::filesystem::path& path, const Restorer& restorer);
 
   // engine_recovery.cpp

@@ -2,8 +2,10 @@
 #include <chrono>
 #include <random>
 
+#include "base/text.hpp"
 #include "belay/limits.hpp"
 #include "disk/disk_store.hpp"
+#include "disk/names.hpp"
 #include "service/engine.hpp"
 #include "service/open_checkpoint.hpp"
 
@@ -74,7 +76,7 @@ void Engine::start(std::int64_t step) {
   levels_.throw_deferred();
 }
 
-std::optional<SnapshotCopy> Engine::resume(const Restorer& restorer) {
+std::optional<SnapshotCopy> Engine::try_resume(const Restorer& restorer) {
   agree_on_call(Call::resume, 0, [&] {
     require_state(false);
     require_restorer(restorer);
@@ -82,7 +84,14 @@ std::optional<SnapshotCopy> Engine::resume(const Restorer& restorer) {
   });
   const std::vector<Source> sources = levels_.sources();
   if (!sources.empty()) return begin_from(sources, restorer, false);
-  start(0);
+  // A job may have died between abandoning its last checkpoint and writing the next.
+  const std::filesystem::path aside = options_.disk.directory / superseded_name;
+  std::error_code ignored;
+  if (comm_.rank() == 0 && levels_.store(Level::disk) != nullptr &&
+      std::filesystem::exists(aside, ignored)) {
+    log_.warning(fmt::format("there is no checkpoint to resume from, but {} holds abandoned ones",
+                             printable(aside.string())));
+  }
   return std::nullopt;
 }
 
@@ -187,12 +196,20 @@ void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
 
   LevelSet levels = in_use(schedule_.regular());
   table_->spaces().trim();  // The former state's buffers may be of the wrong size to be used again.
-  Verdict verdict = try_state({.call = Call::restart, .captures = levels.any()});
-  if (verdict.fault) {
+  const auto judge_state = [&] {
+    Verdict judged = try_state({.call = Call::restart, .captures = levels.any()});
+    if (!judged.fault) return judged;
     fail(ErrorCode::check_failed, {.path = checkpoint.path()}, "the restored state is bad: {}",
-         verdict.fault->reason);
-  }
+         judged.fault->reason);
+  };
+  Verdict verdict = judge_state();
+  Store* const disk = levels_.store(Level::disk);
+  const bool had_checkpoints = disk != nullptr && !disk->candidates().empty();
   levels_.continue_from(contents.info);
+  // A folder that this empties gets the state at once, or the next launch would start afresh.
+  const bool is_emptied = had_checkpoints && !levels_.last_saved(Level::disk);
+  if (is_emptied) levels[Level::disk] = true;
+  if (is_emptied && !verdict.draft) verdict = judge_state();
   judge_.set_references(std::make_shared<const ConservedValues>(contents.conserved));
   run_ = contents.info.run;
   head_id_ = contents.info.id;
@@ -211,6 +228,7 @@ void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
     verdict.draft->edit_manifest().attributes = contents.attributes;
     accept(verdict, info, levels, since);
   }
+  if (is_emptied) levels_.drain();
   levels_.throw_deferred();
 }
 

@@ -15,6 +15,7 @@ bool is_damage(const Error& error) {
 
 Fall Engine::recover(std::int64_t failed_step, const Verdict& verdict) {
   const std::string& reason = verdict.fault->reason;
+  const RetryPolicy::Point fell_at{failed_step, verdict.time, time_};
   ++statistics_.falls;
   if (retries_.is_exhausted()) {
     give_up(ErrorCode::gave_up,
@@ -35,7 +36,7 @@ Fall Engine::recover(std::int64_t failed_step, const Verdict& verdict) {
                 reason),
             failed_step, verdict);
   }
-  retries_.went_back({failed_step, verdict.time}, restored->id);
+  retries_.went_back(fell_at, restored->id);
   statistics_.steps_lost += failed_step - restored->step;
   log_.info(fmt::format("step {} failed: {}. Attempt {} goes back to step {} from {}", failed_step,
                         reason, retries_.attempts(), restored->step, to_string(restored->level)));
@@ -116,11 +117,14 @@ SnapshotCopy Engine::restore_from_ring(const Rings::Held& held) {
   const Snapshot& snapshot = *held.snapshot;
   std::optional<StateChange> change;
   comm_.agree([&] { change = prepare_rollback(pass_, *table_, snapshot); });
-  const LevelSet emptied = commit_rollback(*change, snapshot.info());
+  // Levels are refilled before the application's callbacks run, since those may end the job.
+  ++changes_begun_;
+  const LevelSet emptied = levels_.abandon_after(snapshot.info());
   for (const Level level : all_levels) {
     if (emptied[level]) levels_.save(level, held.snapshot);
   }
   if (emptied.any()) levels_.drain();
+  commit_rollback(*change, snapshot.info());
   judge_.set_references(snapshot.manifest().conserved);
   return {snapshot.info(), held.level};
 }

@@ -28,8 +28,8 @@ std::optional<Fall> Engine::finish_step(const CheckResult& own_check) {
   }
 
   step_ = step;
+  retries_.reached({step_, verdict.time, time_});
   time_ = verdict.time;
-  retries_.reached({step_, time_});
   if (verdict.draft) due = to_save(due);
   if (due.any()) {
     accept(verdict, next_info(time_), due, since);
@@ -158,8 +158,8 @@ SnapshotInfo Engine::save_on_request(Trial trial, const SnapshotRequest& request
   }
   if (run_ == 0) begin_run();
   step_ = step;
+  retries_.reached({step_, verdict.time, time_});
   time_ = verdict.time;
-  retries_.reached({step_, time_});
   verdict.draft->edit_manifest().attributes = request.attributes;
   LevelSet levels;
   levels[request.level] = true;

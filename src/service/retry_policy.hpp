@@ -14,6 +14,7 @@ class RetryPolicy {
   struct Point {
     std::int64_t step = 0;
     std::optional<double> time{};
+    std::optional<double> time_before{};  ///< Of the last good state.
   };
 
   explicit RetryPolicy(const RecoveryOptions& options) : options_(options) {}
@@ -33,6 +34,7 @@ class RetryPolicy {
   void reset() { attempts_ = 0; }
 
  private:
+  [[nodiscard]] std::optional<double> credible_time(const Point& point) const;
   [[nodiscard]] bool is_as_far(const Point& point) const;
 
   RecoveryOptions options_;
@@ -40,6 +42,7 @@ class RetryPolicy {
   int attempts_from_base_ = 0;
   std::uint64_t base_ = 0;
   Point furthest_;
+  double longest_stride_ = 0;  // In simulated time, of any good step.
 };
 
 }  // namespace belay::detail

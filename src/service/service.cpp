@@ -48,7 +48,17 @@ std::optional<SnapshotCopy> Service::resume(const RestoreOptions& options) {
 }
 
 std::optional<SnapshotCopy> Service::resume(const Restorer& restorer) {
-  return engine().enter(&Engine::resume, restorer);
+  const auto resumed = try_resume(restorer);
+  if (!resumed) start();
+  return resumed;
+}
+
+std::optional<SnapshotCopy> Service::try_resume(const RestoreOptions& options) {
+  return try_resume(restoring_all(engine(), options));
+}
+
+std::optional<SnapshotCopy> Service::try_resume(const Restorer& restorer) {
+  return engine().enter(&Engine::try_resume, restorer);
 }
 
 SnapshotCopy Service::restart(const std::filesystem::path& path, const RestoreOptions& options) {

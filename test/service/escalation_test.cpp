@@ -96,6 +96,24 @@ TEST_P(Escalation, ARollbackPastEveryCheckpointLeavesOneToResumeFrom) {
   EXPECT_TRUE(fs::exists(file(7)));
 }
 
+TEST_P(Escalation, ARollbackWhoseCallbackThrowsLeavesOneToResumeFrom) {
+  Options settings = options(5);
+  settings.memory.depth = 4;
+  settings.disk.keep = 1;
+  {
+    Counter run(settings);
+    run.state.bind_stream(
+        "note", [](std::ostream&) {}, [](std::istream&) { throw std::runtime_error("no"); });
+    run.service.start();
+    run.run_to(10);
+    EXPECT_TRUE(all_throw(ErrorCode::callback_failed, "note",
+                          [&] { run.service.rollback(run.service.snapshots().back().id); }));
+  }
+  Counter run(settings);
+  run.service.resume({.extra = RestoreOptions::Extra::skip});
+  EXPECT_TRUE(run.is_at(7));
+}
+
 TEST_P(Escalation, GivingUpLeavesTheLastGoodStateAndTheFailedOne) {
   {
     Options settings = options(5);

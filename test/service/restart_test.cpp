@@ -259,6 +259,47 @@ TEST_P(Restart, AFreshRunNeitherDestroysNorLosesToAnOlderOne) {
   EXPECT_EQ(array.read()[0], 1);
 }
 
+TEST_P(Restart, TryResumeBeginsNothingWithoutACopy) {
+  for (const bool is_first : {true, false}) {
+    ProtectedState run(options(5));
+    const auto depth = run.ramp("H", 1, 0, {.checks = positive});
+    EXPECT_EQ(run.service.try_resume().has_value(), !is_first);
+    if (is_first) {
+      EXPECT_TRUE(run.service.snapshots().empty());
+      EXPECT_FALSE(run.service.last_saved(Level::disk));
+      depth.write()[0] = 3;
+      run.service.start(42);
+    }
+    EXPECT_EQ(run.service.step(), 42);
+    EXPECT_EQ(depth.read()[0], 3);
+    EXPECT_EQ(run.warnings, "");
+  }
+}
+
+TEST_P(Restart, ThatSupersedesEveryCheckpointLeavesOneToResumeFrom) {
+  save([](ProtectedState& run) { run.ramp("a", 1, 1); });
+  save([](ProtectedState& run) { run.ramp("a", 1, 2); });
+  for (const Interval every : {Interval(5), never}) {
+    ProtectedState run(options(every, never));
+    run.ramp("a", 1, 0);
+    run.service.snapshot({.step = 20, .level = Level::disk});
+    run.service.restart(file(10, "superseded/"));
+    EXPECT_TRUE(std::filesystem::exists(file(10))) << "without waiting";
+  }
+  ProtectedState run(options(never));
+  const auto array = run.ramp("a", 1, 0);
+  EXPECT_TRUE(run.service.resume());
+  EXPECT_EQ(array.read()[0], 1);
+}
+
+TEST_P(Restart, WarnsIfOnlySupersededCheckpointsAreLeft) {
+  for (const double value : {1, 2}) save([&](ProtectedState& run) { run.ramp("a", 1, value); });
+  if (rank() == 0) std::filesystem::remove(file(10));
+  ProtectedState run(options(5));
+  EXPECT_FALSE(run.service.resume());
+  EXPECT_TRUE(run.has_warned("no checkpoint to resume from"));
+}
+
 TEST_P(Restart, KeepsTheReferenceOfAConservedSum) {
   for (const bool is_first : {true, false}) {
     ProtectedState run(options(1));

@@ -187,6 +187,40 @@ TEST(Falls, AreCountedAgainstSimulatedTime) {
   EXPECT_EQ(fall_at(11).attempt, 1) << "an infinite time is no point to be passed";
 }
 
+TEST(Falls, AWildTimeInTheFailedStepDoesNotFreezeTheRing) {
+  for (const int good_steps : {0, 5}) {
+    ProtectedState run;
+    double time = 0;
+    run.state.bind("time", time);
+    run.service.track_time("time");
+    run.service.start();
+    const auto step = [&](double dt) {
+      time += dt;
+      return run.service.finish_step(dt == 1);
+    };
+    while (run.service.step() < good_steps) ASSERT_FALSE(step(1));
+    ASSERT_TRUE(step(1e300));
+    while (run.service.step() < 100) ASSERT_FALSE(step(1));
+    const Fall later = step(2).value();
+    EXPECT_EQ(later.attempt, 1);
+    EXPECT_EQ(later.restored.step, 100);
+  }
+}
+
+TEST(Falls, ATimeThatJumpsBackInTheFailedStepStillEndsInGivingUp) {
+  ProtectedState run({.memory = {.every = 10}});
+  double time = 0;
+  run.state.bind("time", time);
+  run.service.track_time("time");
+  run.service.start();
+  EXPECT_TRUE(all_throw(ErrorCode::gave_up, "after 12 attempts", [&] {
+    for (int turn = 0; turn < 100; ++turn) {
+      time = time < 4 ? time + 1 : -1;
+      std::ignore = run.service.finish_step(time > 0);
+    }
+  }));
+}
+
 TEST(Falls, WithNothingToGoBackToLeaveTheState) {
   ProtectedState run({.memory = {.every = never}});
   const auto array = run.ramp("a", 1, 0, {.checks = finite});

@@ -51,10 +51,6 @@ void Origin::restore_from(belay::Checkpoint& checkpoint) {
 }
 
 std::optional<belay::SnapshotCopy> Origin::restore(belay::Service& service) {
-  // Without a copy, resume would start at step 0 from the state as it is. This check refuses that
-  // start, so that the state is made only if it is needed, and keeps its own step.
-  service.add_check("has a grid", [&grid = state_.grid] { return grid.n > 0; });
-
   std::optional<std::string> misuse;  // belay passes on what a Restorer throws as its own error.
   const belay::Restorer restorer = [&](belay::Checkpoint& checkpoint) {
     try {
@@ -65,11 +61,10 @@ std::optional<belay::SnapshotCopy> Origin::restore(belay::Service& service) {
     }
   };
   try {
-    if (settings_.resume) return service.resume(restorer);
+    if (settings_.resume) return service.try_resume(restorer);
     return service.restart(settings_.restart, restorer);
-  } catch (const belay::Error& error) {
+  } catch (const belay::Error&) {
     if (misuse) throw UsageError(*misuse);
-    if (error.code() == belay::ErrorCode::check_failed && state_.grid.n == 0) return std::nullopt;
     throw;
   }
 }
