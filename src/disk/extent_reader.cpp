@@ -10,7 +10,10 @@ namespace {
 
 constexpr std::uint64_t records_at_once = 512;
 /// Few enough to be verified while they are still in the cache.
-constexpr std::size_t run_blocks = 16;
+constexpr std::size_t run_blocks = 4;
+/// A larger read goes through a buffer that stays in the cache, and from there past the cache as it
+/// is verified. The system's own copy would first fetch every line that it overwrites.
+constexpr std::size_t streaming_from = std::size_t{8} << 20;
 
 }  // namespace
 
@@ -59,7 +62,9 @@ void ExtentReader::unpack(std::uint64_t block, const BlockRecord& stored,
   if (!decompress_block(packed_, destination)) fail_at(block, "cannot be decompressed");
 }
 
-std::size_t ExtentReader::read_run(std::uint64_t first, std::span<std::byte> destination) {
+std::size_t ExtentReader::read_run(std::uint64_t first, std::span<std::byte> destination,
+                                   bool streaming) {
+  std::byte* landing = destination.data();
   std::array<BlockRecord, run_blocks> run{record(first)};
   std::size_t count = 1;
   std::size_t length = length_of(first);
@@ -73,27 +78,36 @@ std::size_t ExtentReader::read_run(std::uint64_t first, std::span<std::byte> des
       if (run[count].data_bytes != next || run[count].offset != run[0].offset + length) break;
       length += next;
     }
-    index_.data(array_, segment_).read(run[0].offset, destination.first(length));
+    if (streaming) {
+      landing_.resize(run_blocks * block_bytes);
+      landing = landing_.data();
+    }
+    index_.data(array_, segment_).read(run[0].offset, {landing, length});
   }
   for (std::size_t block = 0; block < count; ++block) {
-    if (block_checksum(destination.subspan(block * block_bytes, length_of(first + block))) !=
-        run[block].checksum) {
+    const std::size_t at = block * block_bytes;
+    std::byte* const copy = landing == destination.data() ? nullptr : &destination[at];
+    const BlockTask task{
+        landing + at, copy, length_of(first + block), true, true, Lane::none, 0, 0};
+    if (fastest_kernel()(task).checksum != run[block].checksum) {
       fail_at(first + block, "does not match its checksum");
     }
   }
+  if (streaming) finish_streaming();
   return length;
 }
 
 void ExtentReader::read(std::uint64_t offset, std::span<std::byte> destination) {
+  const bool streaming = destination.size() >= streaming_from;
   while (!destination.empty()) {
     const std::uint64_t block = offset / block_bytes;
     const std::size_t skipped = offset % block_bytes;
     std::size_t done = 0;
     if (skipped == 0 && destination.size() >= length_of(block)) {
-      done = read_run(block, destination);
+      done = read_run(block, destination, streaming);
     } else {
       whole_block_.resize(length_of(block));
-      done = std::min(read_run(block, whole_block_) - skipped, destination.size());
+      done = std::min(read_run(block, whole_block_, false) - skipped, destination.size());
       std::memcpy(destination.data(), &whole_block_[skipped], done);
     }
     offset += done;

@@ -23,7 +23,7 @@ class ExtentReader {
 
  private:
   /// Reads as many whole blocks as lie in a row and stay in the cache. Returns their bytes.
-  std::size_t read_run(std::uint64_t first, std::span<std::byte> destination);
+  std::size_t read_run(std::uint64_t first, std::span<std::byte> destination, bool streaming);
   void unpack(std::uint64_t block, const BlockRecord& stored, std::span<std::byte> destination);
   [[noreturn]] void fail_at(std::uint64_t block, std::string_view cause) const;
 
@@ -39,6 +39,7 @@ class ExtentReader {
   std::uint64_t first_record_ = 0;
   std::vector<std::byte> packed_;
   std::vector<std::byte> whole_block_;
+  std::vector<std::byte> landing_;
 };
 
 }  // namespace belay::detail

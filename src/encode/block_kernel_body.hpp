@@ -11,6 +11,7 @@
 #define XXH_PREFETCH_DIST 1024
 #include <xxhash.h>
 
+#include <cfloat>
 #include <cstring>
 #include <type_traits>
 
@@ -47,16 +48,22 @@ static inline std::uint64_t little_endian(std::uint64_t value) {
   return XXH3_64bits(bytes, count);
 }
 
-template <class T>
-static inline Bits line_in_range(const std::byte* line, T min, T max) {
+// Some bit is set if a number is out of range. For the commonest range, all finite numbers, x - x
+// takes half the instructions.
+template <class T, bool any_finite>
+static inline Bits line_out_of_range(const std::byte* line, T min, T max) {
   using Vector [[gnu::vector_size(vector_bytes)]] = T;
-  Bits good = ~Bits{};
+  Bits bad{};
   for (std::size_t at = 0; at < line_bytes; at += vector_bytes) {
     Vector values;
     std::memcpy(&values, line + at, sizeof values);
-    good &= reinterpret_cast<Bits>(values >= min) & reinterpret_cast<Bits>(values <= max);
+    if constexpr (any_finite) {
+      bad |= reinterpret_cast<Bits>(values - values);  // NOLINT(misc-redundant-expression)
+    } else {
+      bad |= ~(reinterpret_cast<Bits>(values >= min) & reinterpret_cast<Bits>(values <= max));
+    }
   }
-  return good;
+  return bad;
 }
 
 template <class T>
@@ -92,8 +99,8 @@ static inline std::size_t piece_at(std::size_t turn, std::size_t pieces) {
   return turn < 2 * half ? (turn / 2) + (turn % 2 * half) : turn;
 }
 
-// T is void when nothing is checked. Flattened, so that XXH3 is compiled for a constant length.
-template <class T, Copy copy>
+// T is void when nothing is checked. Only pieces are hashed here, so XXH3 gets a constant length.
+template <class T, bool any_finite, Copy copy>
 [[gnu::flatten]] static BlockResult run_block_as(const BlockTask& task) {
   constexpr bool check = !std::is_void_v<T>;
   using Number = std::conditional_t<check, T, double>;
@@ -109,7 +116,7 @@ template <class T, Copy copy>
       copy == Copy::streaming ? -reinterpret_cast<std::uintptr_t>(destination) % line_bytes : 0;
 
   std::uint64_t hashes[most_pieces];  // NOLINT(modernize-avoid-c-arrays): see block_kernel.hpp
-  Bits good = ~Bits{};
+  Bits bad{};
   for (std::size_t turn = 0; turn < pieces; ++turn) {
     const std::size_t piece = piece_at(turn, pieces);
     const std::size_t start = piece * piece_bytes;
@@ -121,7 +128,8 @@ template <class T, Copy copy>
 #pragma GCC unroll 4
     for (std::size_t line = 0; line < piece_bytes; line += line_bytes) {
       __builtin_prefetch(source + (ahead * piece_bytes) + line);
-      if constexpr (check) good &= line_in_range(source + start + line, min, max);
+      if constexpr (check)
+        bad |= line_out_of_range<Number, any_finite>(source + start + line, min, max);
       if constexpr (copy != Copy::none) {
         const std::size_t at = start + skew + line;
         if (fits) copy_line<copy>(source + at, destination + at);
@@ -137,7 +145,8 @@ template <class T, Copy copy>
   const std::size_t tail = pieces * piece_bytes;
   bool in_range = !check || tail_in_range(source + tail, bytes - tail, min, max);
   for (std::size_t lane = 0; lane < vector_bytes / sizeof(long long); ++lane) {
-    in_range = in_range && good[lane] == -1;
+    // Without the sign, which x - x has when rounding downwards.
+    in_range = in_range && (bad[lane] & (any_finite ? INT64_MAX : -1)) == 0;
   }
   if (!hash) return {0, in_range};
   std::size_t count = pieces;
@@ -145,11 +154,12 @@ template <class T, Copy copy>
   return {hash_any_length(hashes, count * sizeof(std::uint64_t)), in_range};
 }
 
-template <class T>
+template <class T, bool any_finite = false>
 static BlockResult run_block_of(const BlockTask& task) {
-  if (task.destination == nullptr) return run_block_as<T, Copy::none>(task);
-  if (task.streaming && task.bytes >= piece_bytes) return run_block_as<T, Copy::streaming>(task);
-  return run_block_as<T, Copy::cached>(task);
+  if (task.destination == nullptr) return run_block_as<T, any_finite, Copy::none>(task);
+  if (task.streaming && task.bytes >= piece_bytes)
+    return run_block_as<T, any_finite, Copy::streaming>(task);
+  return run_block_as<T, any_finite, Copy::cached>(task);
 }
 
 static inline BlockResult run_block(const BlockTask& task) {
@@ -157,6 +167,7 @@ static inline BlockResult run_block(const BlockTask& task) {
     case Lane::float32:
       return run_block_of<float>(task);
     case Lane::float64:
+      if (task.min == -DBL_MAX && task.max == DBL_MAX) return run_block_of<double, true>(task);
       return run_block_of<double>(task);
     case Lane::int32:
       return run_block_of<std::int32_t>(task);

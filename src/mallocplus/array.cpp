@@ -65,10 +65,11 @@ std::span<std::byte> AnyArray::ghost_bytes() const {
   return entry.bytes(entry.rows(), entry.ghost_rows);
 }
 
-void AnyArray::require_type(const ElementType& wanted) const {
-  if (type() == wanted) return;
-  detail::fail(ErrorCode::type_mismatch, detail::at_array(name()), "it holds {}, not {}",
-               to_string(type()), to_string(wanted));
+void AnyArray::require_type(const ElementType& type) const {
+  const detail::ArraySpec& spec = *entry_of(*this).spec;
+  if (spec.type == type) return;
+  detail::fail(ErrorCode::type_mismatch, detail::at_array(spec.name), "it holds {}, not {}",
+               to_string(spec.type), to_string(type));
 }
 
 }  // namespace belay

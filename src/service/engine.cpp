@@ -217,7 +217,8 @@ void Engine::wait() {
 
 void Engine::close(bool run_completed) {
   agree_on_call(Call::close, run_completed, [] {});
-  shut_down(run_completed);
+  // Codes also close on their way out after giving up, and that is no completion.
+  shut_down(run_completed && gave_up_at_ != head_id_);
   levels_.throw_deferred();
 }
 

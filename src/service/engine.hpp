@@ -204,6 +204,7 @@ class Engine {
   std::int64_t step_ = 0;
   std::optional<double> time_;
   Launch launch_;
+  std::optional<std::uint64_t> gave_up_at_;  // The head then.
   bool spill_postponed_ = false;
   bool inside_ = false;
   bool closed_ = false;

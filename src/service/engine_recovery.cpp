@@ -180,6 +180,7 @@ void Engine::note_damage(std::string_view what, const Error& error) {
 
 void Engine::give_up(ErrorCode code, const std::string& cause, std::int64_t failed_step,
                      const Verdict& verdict) {
+  gave_up_at_ = head_id_;
   if (levels_.store(Level::disk) == nullptr) fail(code, "{}", cause);
   if (const auto error = attempt([&] { leave_post_mortem(failed_step, verdict.time); })) {
     fail(code, "{}; and the post-mortem is incomplete: {}", cause, error->what());

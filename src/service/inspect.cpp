@@ -124,6 +124,7 @@ void convert_checkpoint(const std::filesystem::path& from, const std::filesystem
   };
   std::vector<std::unique_ptr<WriterView>> views;
   std::vector<const detail::SnapshotView*> writers;
+  writers.reserve(file.contents().ranks);
   for (int writer = 0; writer < file.contents().ranks; ++writer) {
     writers.push_back(
         views.emplace_back(std::make_unique<WriterView>(file, writer, count_read)).get());

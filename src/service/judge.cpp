@@ -33,8 +33,7 @@ decltype(auto) in_callback(std::string_view kind, const std::string& name, Work&
 
 std::string describe_drift(const std::string& name, double total, double reference) {
   if (!std::isfinite(total)) return fmt::format("the sum '{}' is {}", name, total);
-  const std::string moved =
-      fmt::format("the sum '{}' has moved from {} to {}", name, reference, total);
+  std::string moved = fmt::format("the sum '{}' has moved from {} to {}", name, reference, total);
   if (reference == 0) return moved;
   return fmt::format("{}, by {:.2g} of itself", moved, (total - reference) / std::abs(reference));
 }

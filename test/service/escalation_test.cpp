@@ -142,6 +142,21 @@ TEST_P(Escalation, GivingUpLeavesTheLastGoodStateAndTheFailedOne) {
   EXPECT_TRUE(run.is_at(13));
 }
 
+TEST(GivingUp, AndThenClosingLeavesTheNodeCopies) {
+  const TempDir folder;
+  const Options settings{.node = {.every = 5, .directory = folder.path()},
+                         .recovery = {.attempts = 0}};
+  {
+    Counter run(settings);
+    run.service.start();
+    run.run_to(7);
+    EXPECT_TRUE(all_throw(ErrorCode::gave_up, "step 8", [&] { run.step(false); }));
+  }
+  Counter run(settings);
+  EXPECT_EQ(run.service.resume().value().level, Level::node);
+  EXPECT_TRUE(run.is_at(5));
+}
+
 TEST_P(Escalation, ReachesCheckpointsOfAnEarlierLaunch) {
   {
     Counter run(options(5));
