@@ -9,8 +9,9 @@
 namespace belay::detail {
 
 /// Calls `visit` with a zero of the C++ type of `scalar`. Bytes count as uint8.
+/// Constexpr, so that kernels can call it too.
 template <class Visit>
-decltype(auto) with_scalar(Scalar scalar, Visit&& visit) {
+constexpr decltype(auto) with_scalar(Scalar scalar, Visit&& visit) {
   switch (scalar) {
     case Scalar::int8:
       return visit(std::int8_t{});

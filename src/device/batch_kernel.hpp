@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/scalar_dispatch.hpp"
 #include "device/batch.hpp"
 #include "device/portable.hpp"
 #include "device/xxh3_port.hpp"
@@ -52,31 +53,9 @@ BELAY_PORTABLE bool holds(const FieldRange& range, T value) {
 }
 
 BELAY_PORTABLE bool holds_at(const FieldRange& range, const std::byte* field, std::uint32_t item) {
-  const auto as = [&](auto zero) {
+  return with_scalar(range.scalar, [&](auto zero) {
     return holds(range, load_number<decltype(zero)>(field + (item * sizeof zero)));
-  };
-  switch (range.scalar) {
-    case Scalar::int8:
-      return as(std::int8_t{});
-    case Scalar::int16:
-      return as(std::int16_t{});
-    case Scalar::uint16:
-      return as(std::uint16_t{});
-    case Scalar::int32:
-      return as(std::int32_t{});
-    case Scalar::uint32:
-      return as(std::uint32_t{});
-    case Scalar::int64:
-      return as(std::int64_t{});
-    case Scalar::uint64:
-      return as(std::uint64_t{});
-    case Scalar::float32:
-      return as(float{});
-    case Scalar::float64:
-      return as(double{});
-    default:
-      return as(std::uint8_t{});
-  }
+  });
 }
 
 // The slow way, for any type: the elements that overlap these bytes of the array, dealt out in

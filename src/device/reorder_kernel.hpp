@@ -1,5 +1,8 @@
 #pragma once
 
+#include <type_traits>
+
+#include "base/scalar_dispatch.hpp"
 #include "device/batch.hpp"
 #include "device/portable.hpp"
 
@@ -32,29 +35,15 @@ BELAY_PORTABLE void run_item(const Gather& gather, std::uint64_t item) {
 BELAY_PORTABLE std::uint64_t items(const Renumber& renumber) { return renumber.count; }
 
 BELAY_PORTABLE void run_item(const Renumber& renumber, std::uint64_t item) {
-  const auto as = [&](auto zero) {
+  with_scalar(renumber.scalar, [&](auto zero) {
     using T = decltype(zero);
-    std::byte* place = renumber.values + (item * sizeof(T));
-    // A negative value becomes too large to be a row.
-    const auto row = static_cast<std::uint64_t>(load_aligned<T>(place));
-    if (row < renumber.rows) store_aligned(place, static_cast<T>(renumber.new_rows[row]));
-  };
-  switch (renumber.scalar) {
-    case Scalar::int8:
-      return as(std::int8_t{});
-    case Scalar::uint8:
-      return as(std::uint8_t{});
-    case Scalar::int16:
-      return as(std::int16_t{});
-    case Scalar::uint16:
-      return as(std::uint16_t{});
-    case Scalar::int32:
-      return as(std::int32_t{});
-    case Scalar::uint32:
-      return as(std::uint32_t{});
-    default:
-      return as(std::uint64_t{});
-  }
+    if constexpr (std::is_integral_v<T>) {
+      std::byte* place = renumber.values + (item * sizeof(T));
+      // A negative value becomes too large to be a row.
+      const auto row = static_cast<std::uint64_t>(load_aligned<T>(place));
+      if (row < renumber.rows) store_aligned(place, static_cast<T>(renumber.new_rows[row]));
+    }
+  });
 }
 
 }  // namespace belay::detail::reorder_kernel
