@@ -19,9 +19,10 @@ namespace belay {
 BELAY_API Options configure(MPI_Comm comm, Options options, const std::filesystem::path& file = {});
 
 /// Local. Sets one option from text, as a line of the file would: ("disk.every", "10 min").
+/// An unknown key or a bad value throws ErrorCode::invalid_argument.
 BELAY_API void set_option(Options& options, std::string_view key, std::string_view value);
 
-/// The options as an INI file.
+/// Local. Those that a file can set, as an INI file.
 BELAY_API std::string to_string(const Options& options);
 
 }  // namespace belay

@@ -21,7 +21,7 @@ struct Gpu {
   std::shared_ptr<Allocator> allocator{};
 };
 
-/// The GPUs that this process can use: 0 without a driver, and in a build without CUDA.
+/// Local. The GPUs that this process can use: 0 without a driver, and in a build without CUDA.
 BELAY_API int device_count();
 
 }  // namespace belay

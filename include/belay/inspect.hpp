@@ -44,7 +44,10 @@ struct Damage {
 /// Told the bytes of array data done so far, and their total.
 using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
-/// A checkpoint of any format. All that it returns is verified and in this machine's byte order,
+/// A checkpoint of any format, open until it is destroyed. A read that throws leaves nothing of use
+/// in its destination.
+///
+/// All that it returns is verified and in this machine's byte order,
 /// and its memory does not grow with the data. An array is given by its place in Contents::arrays.
 class BELAY_API CheckpointReader {
  public:

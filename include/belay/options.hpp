@@ -140,7 +140,7 @@ struct Options {
   std::uint32_t schema_version = 0;
   /// If empty, warnings go to standard error and the rest is dropped.
   Logger logger{};
-  /// Let the file that BELAY_CONFIG names, and BELAY_* variables, override all of the above.
+  /// Let the file that BELAY_CONFIG names, and BELAY_* variables, override the levels and recovery.
   bool read_environment = true;
 };
 

@@ -32,7 +32,7 @@ struct RegistryOptions {
   bool write_protect = false;
   /// Replaces the system's allocator.
   std::shared_ptr<Allocator> allocator{};
-  /// Not touched until an array is on_device.
+  /// Not opened until an array is on_device or a stream is given.
   Gpu gpu{};
 };
 
@@ -142,7 +142,8 @@ class BELAY_API Registry {
   [[nodiscard]] std::vector<AnyArray> arrays(const Selection& selection = {}) const;
 
   /// The stream on which belay queues all its work on device arrays, snapshots included, behind
-  /// what you have queued there. Work on a former stream is waited for, so that must still exist.
+  /// what you have queued there. You own it. It must exist for as long as belay is called, up to
+  /// and including the call that sets another, which then waits for it.
   void set_stream(DeviceStream stream);
   /// Makes later work on another stream wait for all that is queued on the registry's.
   void make_wait(DeviceStream other);

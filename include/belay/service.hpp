@@ -108,7 +108,7 @@ class BELAY_API Service {
   /// Collective. Returns when every save that was started is durable, or has reached the host.
   void wait();
   /// Collective. Waits, then frees the snapshots and the communicator, even if it throws. The run
-  /// is complete, so its node copies go too.
+  /// is complete, so its node copies go too, unless it has just given up or a save has failed.
   void close();
   /// Collective. As close(), but leaves the node copies for a later launch to resume from.
   void suspend();
@@ -119,7 +119,7 @@ class BELAY_API Service {
   [[nodiscard]] std::int64_t step() const;
   /// The snapshots on the device and in memory, newest first.
   [[nodiscard]] std::vector<SnapshotCopy> snapshots() const;
-  /// The attributes of a snapshot in memory.
+  /// The attributes of one of snapshots().
   [[nodiscard]] Attributes attributes(std::uint64_t id) const;
   /// The newest snapshot that this level was given or has restored, unless it was abandoned.
   [[nodiscard]] std::optional<SnapshotInfo> last_saved(Level level) const;
