@@ -5,6 +5,7 @@ project(belay VERSION 0.1.0 DESCRIPTION "Snapshots, rollback and restart for MPI
 option(BELAY_BUILD_APPS "Build the programs and examples" ${PROJECT_IS_TOP_LEVEL})
 option(BELAY_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(BELAY_BUILD_BENCH "Build belay_bench" ${PROJECT_IS_TOP_LEVEL})
+option(BELAY_UNITY_BUILD "Compile belay's sources in batches" ON)
 option(BELAY_WERROR "Treat warnings as errors" OFF)
 set(BELAY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -36,4 +37,9 @@ endif()
 if(BELAY_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)
+endif()
+
+if(BELAY_UNITY_BUILD)
+  include(cmake/Unity.cmake)
+  belay_batch_sources(${PROJECT_SOURCE_DIR})
 endif()

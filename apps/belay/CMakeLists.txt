@@ -15,5 +15,5 @@ set_target_properties(belay_tool PROPERTIES OUTPUT_NAME belay)
 target_link_libraries(belay_tool PRIVATE belay::belay CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 target_compile_definitions(belay_tool PRIVATE BELAY_VERSION="${PROJECT_VERSION}")
 # Only numbers.cpp has loops over data; the rest is slow to optimise.
-set_source_files_properties(convert.cpp diff.cpp list.cpp main.cpp node_commands.cpp
-                            output.cpp show.cpp verify.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(belay_tool PRIVATE -O0)
+set_source_files_properties(numbers.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)

@@ -16,7 +16,7 @@ std::string_view state_of(const NodeCopy& copy) {
   return copy.ranks_here >= copy.ranks ? "complete" : "partial";
 }
 
-std::string text_of(const Redundancy& redundancy) {
+std::string redundancy_text(const Redundancy& redundancy) {
   if (redundancy == no_redundancy) return "none";
   return redundancy == partner ? "partner"
                                : fmt::format("{}+{}", redundancy.data, redundancy.parity);
@@ -53,7 +53,7 @@ bool list_node_copies(const std::vector<NodeRun>& runs, Json& items,
                    {"size", copy.bytes},
                    {"ranks", copy.ranks},
                    {"ranks_here", copy.ranks_here},
-                   {"redundancy", text_of(copy.redundancy)},
+                   {"redundancy", redundancy_text(copy.redundancy)},
                    {"state", state_of(copy)},
                    {"problem", nullptr}});
       rows.push_back({title_of(run), std::to_string(copy.info.step),
@@ -61,7 +61,7 @@ bool list_node_copies(const std::vector<NodeRun>& runs, Json& items,
                       size_text(copy.bytes), std::to_string(copy.ranks),
                       fmt::format("{}{}, redundancy {}{}", state_of(copy),
                                   state_of(copy) == "partial" ? ": " + share_of(copy) : "",
-                                  text_of(copy.redundancy), run.live ? ", live" : "")});
+                                  redundancy_text(copy.redundancy), run.live ? ", live" : "")});
     }
     const auto add_other = [&](const Json& path, std::string_view state, const Json& problem) {
       Json& item = items.emplace_back(describe(run));

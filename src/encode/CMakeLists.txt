@@ -11,6 +11,9 @@ belay_add_layer(encode
   USES base
   LINKS PkgConfig::XXHASH PkgConfig::BLOSC PkgConfig::ISAL OpenSSL::Crypto)
 
+# Each is the same code for another instruction set, and its inlining must not depend on a batch.
+set_source_files_properties(block_kernel_avx2.cpp block_kernel_baseline.cpp PROPERTIES
+                            SKIP_UNITY_BUILD_INCLUSION ON)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(block_kernel_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
 endif()

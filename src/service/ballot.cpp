@@ -6,7 +6,7 @@
 namespace belay::detail {
 namespace {
 
-std::string_view name_of(std::int64_t call) {
+std::string_view call_name(std::int64_t call) {
   constexpr std::array names{"the constructor",
                              "start",
                              "resume",
@@ -91,15 +91,15 @@ Tally count_votes(const Comm& comm, const Vote& mine) {
 void Tally::settle(const Comm& comm, const Vote& mine) const {
   if (error_rank) comm.throw_from(*error_rank, mine.error);
   if (!call.agreed()) {
-    fail(ErrorCode::ranks_disagree, "some ranks are in {} and others in {}", name_of(call.min),
-         name_of(call.max));
+    fail(ErrorCode::ranks_disagree, "some ranks are in {} and others in {}", call_name(call.min),
+         call_name(call.max));
   }
   if (!step.agreed()) {
     fail(ErrorCode::ranks_disagree, "in {}, some ranks are at step {} and others at step {}",
-         name_of(call.min), step.min, step.max);
+         call_name(call.min), step.min, step.max);
   }
   if (!arguments.agreed()) {
-    fail(ErrorCode::ranks_disagree, "the ranks gave {} different arguments", name_of(call.min));
+    fail(ErrorCode::ranks_disagree, "the ranks gave {} different arguments", call_name(call.min));
   }
 }
 

@@ -9,15 +9,13 @@
 namespace belay::detail {
 namespace {
 
-using Options = RestoreOptions;
-
 const std::string& name_of(const SpecPtr& spec) { return spec->name; }
 
 bool matches(const std::string& pattern, const std::string& name) {
   return pattern.ends_with('/') ? name.starts_with(pattern) : name == pattern;
 }
 
-bool is_chosen(const Options& options, const std::string& name) {
+bool is_chosen(const RestoreOptions& options, const std::string& name) {
   const auto names_it = [&](const std::string& pattern) { return matches(pattern, name); };
   return (options.only.empty() || std::ranges::any_of(options.only, names_it)) &&
          std::ranges::none_of(options.except, names_it);
@@ -70,20 +68,21 @@ SpecPtr on_host(const SpecPtr& stored) {
 }
 
 // Null if the array is left out.
-SpecPtr restored_as(const SpecPtr& stored, const EntryPtr& live, const Options& options,
+SpecPtr restored_as(const SpecPtr& stored, const EntryPtr& live, const RestoreOptions& options,
                     Refusals& refusals) {
   if (!live) {
-    if (options.extra == Options::Extra::refuse) {
+    if (options.extra == RestoreOptions::Extra::refuse) {
       refusals.add(stored->name, "is in the checkpoint but not registered", "extra");
     }
-    return options.extra == Options::Extra::adopt ? on_host(stored) : nullptr;
+    return options.extra == RestoreOptions::Extra::adopt ? on_host(stored) : nullptr;
   }
   const ArraySpec& spec = *live->spec;
   const bool fits = spec.has(restart_data) && spec.stores_like(*stored);
-  if (fits || (options.retyped == Options::Retyped::convert && is_convertible(*stored, spec))) {
+  if (fits ||
+      (options.retyped == RestoreOptions::Retyped::convert && is_convertible(*stored, spec))) {
     return with_stored_attributes(live->spec, *stored);
   }
-  if (options.retyped != Options::Retyped::skip) {
+  if (options.retyped != RestoreOptions::Retyped::skip) {
     refusals.add(stored->name,
                  fmt::format("is stored as {} but registered as {}", stored->describe(),
                              spec.has(scratch) ? "scratch" : spec.describe()),
@@ -99,7 +98,7 @@ const std::string& cut_key(const ArraySpec& spec) {
 }
 
 std::vector<PlannedArray> plan_restart(std::span<const SpecPtr> stored, const EntryTable& table,
-                                       const Options& options, bool same_ranks,
+                                       const RestoreOptions& options, bool same_ranks,
                                        const std::function<bool(const std::string&)>& is_recut) {
   const auto is_tied_to_writer = [&](const ArraySpec& spec) {
     if (spec.has(rank_local) && !same_ranks) return true;
@@ -112,14 +111,14 @@ std::vector<PlannedArray> plan_restart(std::span<const SpecPtr> stored, const En
     const std::string& name = stored[at]->name;
     if (!is_chosen(options, name)) continue;
     const bool is_tied = is_tied_to_writer(*stored[at]);
-    if (is_tied && options.rank_local == Options::RankLocal::skip) continue;
+    if (is_tied && options.rank_local == RestoreOptions::RankLocal::skip) continue;
     SpecPtr spec = restored_as(stored[at], table.find(name), options, refusals);
     if (!spec) continue;
     if (is_tied) refusals.add(name, "means something only on the rank that wrote it", "rank_local");
     plan.push_back({at, std::move(spec)});
   }
   for (const auto& [name, entry] : table.entries()) {
-    if (options.missing == Options::Missing::refuse && entry->spec->has(restart_data) &&
+    if (options.missing == RestoreOptions::Missing::refuse && entry->spec->has(restart_data) &&
         is_chosen(options, name) && !std::ranges::binary_search(stored, name, {}, name_of)) {
       refusals.add(name, "is registered but not in the checkpoint", "missing");
     }
@@ -127,7 +126,7 @@ std::vector<PlannedArray> plan_restart(std::span<const SpecPtr> stored, const En
   refusals.throw_any();
   for (const std::string& pattern : options.only) {
     const auto first = std::ranges::lower_bound(stored, pattern, {}, name_of);
-    if (options.missing == Options::Missing::refuse &&
+    if (options.missing == RestoreOptions::Missing::refuse &&
         (first == stored.end() || !matches(pattern, (*first)->name))) {
       fail(ErrorCode::unknown_name, "the checkpoint holds nothing named '{}'", pattern);
     }
