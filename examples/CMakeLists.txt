@@ -2,3 +2,13 @@ add_executable(belay_tutorial_1 tutorial_1_rollback.cpp)
 target_link_libraries(belay_tutorial_1 PRIVATE belay::belay)
 add_executable(belay_tutorial_2 tutorial_2_restart.cpp)
 target_link_libraries(belay_tutorial_2 PRIVATE belay::belay)
+
+# Strict C99, which also shows that the headers are.
+function(belay_add_c_example name source library)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${library} MPI::MPI_C)
+  set_target_properties(${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_compile_options(${name} PRIVATE -pedantic-errors -Wall -Wextra -Wstrict-prototypes
+                         $<$<BOOL:${BELAY_WERROR}>:-Werror>)
+endfunction()
+belay_add_c_example(belay_example_c drift.c belay::belay)

@@ -34,6 +34,7 @@ add_subdirectory(memory)
 add_subdirectory(disk)
 add_subdirectory(node)
 add_subdirectory(service)
+add_subdirectory(bindings)
 
 get_property(layers GLOBAL PROPERTY belay_layers)
 

@@ -1,0 +1,225 @@
+/* belay for C99 and later. Each call means what its namesake in registry.hpp or service.hpp means.
+ *
+ * A call that returns int returns BELAY_OK or an error code, and then belay_error_message() says
+ * why. A collective call returns the same on all ranks, unless its handle is null.
+ * A pointer for a result may be null if you do not want that result. */
+
+#ifndef BELAY_BELAY_H
+#define BELAY_BELAY_H
+
+#include <mpi.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef struct belay_registry belay_registry;
+typedef struct belay_options belay_options;
+typedef struct belay_service belay_service;
+typedef struct belay_sum belay_sum;
+
+/* The numbers of belay::ErrorCode. Later releases may add some. */
+enum {
+  BELAY_OK = 0,
+  BELAY_INVALID_ARGUMENT = 1,
+  BELAY_INVALID_CALL = 2,
+  BELAY_DUPLICATE_NAME = 3,
+  BELAY_UNKNOWN_NAME = 4,
+  BELAY_TYPE_MISMATCH = 5,
+  BELAY_SIZE_MISMATCH = 6,
+  BELAY_LIMIT_EXCEEDED = 7,
+  BELAY_OUT_OF_MEMORY = 8,
+  BELAY_RANKS_DISAGREE = 9,
+  BELAY_CALLBACK_FAILED = 10,
+  BELAY_CHECK_FAILED = 11,
+  BELAY_NOTHING_TO_RESTORE = 12,
+  BELAY_DAMAGED = 13,
+  BELAY_GAVE_UP = 14,
+  BELAY_STATE_INVALID = 15,
+  BELAY_MPI_FAILED = 16,
+  BELAY_IO_FAILED = 17,
+  BELAY_NO_SPACE = 18,
+  BELAY_UNKNOWN_FORMAT = 19,
+  BELAY_TOO_NEW = 20,
+  BELAY_SCHEMA_MISMATCH = 21,
+  BELAY_IN_USE = 22,
+  BELAY_DEVICE_FAILED = 23
+};
+
+/* Element types. A struct is BELAY_BYTE with its size as the row shape. */
+enum {
+  BELAY_BYTE = 0,
+  BELAY_INT8 = 1,
+  BELAY_UINT8 = 2,
+  BELAY_INT16 = 3,
+  BELAY_UINT16 = 4,
+  BELAY_INT32 = 5,
+  BELAY_UINT32 = 6,
+  BELAY_INT64 = 7,
+  BELAY_UINT64 = 8,
+  BELAY_FLOAT32 = 9,
+  BELAY_FLOAT64 = 10,
+  BELAY_COMPLEX64 = 64, /* Two of BELAY_FLOAT32. */
+  BELAY_COMPLEX128 = 65
+};
+
+/* The flags of array_options.hpp. Combine with |. 0 is partitioned restart data on the host. */
+enum {
+  BELAY_SCRATCH = 1 << 1,
+  BELAY_REPLICATED = 1 << 3,
+  BELAY_RANK_LOCAL = 1 << 4,
+  BELAY_KEPT = 1 << 5,
+  BELAY_ZEROED = 1 << 6,
+  BELAY_BY_REFERENCE = 1 << 7,
+  BELAY_LOCAL_INDEX = 1 << 8,
+  BELAY_GLOBAL_INDEX = 1 << 9,
+  BELAY_ON_DEVICE = 1 << 10
+};
+
+enum { BELAY_LEVEL_DEVICE = 0, BELAY_LEVEL_MEMORY = 1, BELAY_LEVEL_NODE = 2, BELAY_LEVEL_DISK = 3 };
+
+/* For the step of a snapshot. */
+enum { BELAY_CURRENT_STEP = -1 };
+
+/* One line on this thread's last failure, valid until its next. Never null. */
+const char* belay_error_message(void);
+
+/* The registry. All its calls are local. */
+
+int belay_registry_create(belay_registry** registry);
+/* Null is allowed. */
+void belay_registry_destroy(belay_registry* registry);
+
+/* `details` is null, or some of these with commas between them:
+ *   layout=NAME   row_shape=3x4   granule=N   indexes=LAYOUT
+ *   checks=finite, non_negative or positive   min=X   max=X */
+
+/* An array that the registry owns, filled with zeros. */
+int belay_allocate(belay_registry* registry, const char* name, int type, size_t rows, int flags,
+                   const char* details);
+/* Your own memory, of a fixed address and size. For one variable, give BELAY_REPLICATED. */
+int belay_bind(belay_registry* registry, const char* name, int type, void* data, size_t rows,
+               int flags, const char* details);
+
+/* Returns memory for `bytes` in place of `data`, with its leading contents, or null if it cannot.
+ * `bytes` is never 0. */
+typedef void* (*belay_resize_function)(void* data, size_t bytes, void* context);
+/* Your own memory, which may move and change its size. `pointer` is the address of your pointer
+ * to it. belay reads that pointer and `*rows` at every save, and a restore sets both.
+ * A null `resize` stands for realloc. */
+int belay_bind_resizable(belay_registry* registry, const char* name, int type, void* pointer,
+                         size_t* rows, belay_resize_function resize, void* context, int flags,
+                         const char* details);
+
+/* Writes or reads state that is not in arrays. Returns 0 for success. */
+typedef int (*belay_file_function)(FILE* file, void* context);
+int belay_bind_file(belay_registry* registry, const char* name, belay_file_function save,
+                    belay_file_function load, void* context, int flags);
+
+/* Sets the pointer whose address is `pointer` to the array's first row. Ask again after a resize,
+ * a swap or a restore, and with BELAY_BY_REFERENCE after every snapshot. */
+int belay_get(belay_registry* registry, const char* name, void* pointer, size_t* rows);
+/* The same, for reading only. It never copies an array that a snapshot holds. */
+int belay_get_const(belay_registry* registry, const char* name, void* pointer, size_t* rows);
+
+int belay_resize(belay_registry* registry, const char* name, size_t rows);
+int belay_set_ghost_rows(belay_registry* registry, const char* name, size_t rows);
+int belay_swap(belay_registry* registry, const char* first, const char* second);
+int belay_remove(belay_registry* registry, const char* name);
+/* `stream` is a cudaStream_t. */
+int belay_set_stream(belay_registry* registry, void* stream);
+
+int belay_set_attribute_int(belay_registry* registry, const char* array, const char* name,
+                            int64_t value);
+int belay_set_attribute_double(belay_registry* registry, const char* array, const char* name,
+                               double value);
+int belay_set_attribute_text(belay_registry* registry, const char* array, const char* name,
+                             const char* value);
+int belay_get_attribute_int(belay_registry* registry, const char* array, const char* name,
+                            int64_t* value);
+int belay_get_attribute_double(belay_registry* registry, const char* array, const char* name,
+                               double* value);
+/* The text is valid until the next such call on this registry. */
+int belay_get_attribute_text(belay_registry* registry, const char* array, const char* name,
+                             const char** value);
+
+/* Options. */
+
+int belay_options_create(belay_options** options);
+/* Null is allowed. A service has its own copy. */
+void belay_options_destroy(belay_options* options);
+/* Local. A key of docs/options.md, or one of these:
+ *   schema_version      a number
+ *   restore.missing     refuse or keep
+ *   restore.extra       refuse, skip or adopt
+ *   restore.retyped     refuse, skip or convert
+ *   restore.rank_local  refuse or skip
+ *   restore.rows.NAME   the rows that this rank wants of that layout */
+int belay_set_option(belay_options* options, const char* key, const char* value);
+/* Collective. Overrides the options from an INI file, which may be null, and BELAY_* variables. */
+int belay_configure(belay_options* options, MPI_Comm comm, const char* file);
+
+/* The service. */
+
+/* Collective. Null options are the defaults. */
+int belay_service_create(MPI_Comm comm, belay_registry* registry, const belay_options* options,
+                         belay_service** service);
+/* Local, so call belay_close or belay_suspend first. Null is allowed. */
+void belay_service_destroy(belay_service* service);
+
+/* What to judge. These are local, and all ranks make the same calls. */
+
+/* Returns nonzero if this rank's state is good. */
+typedef int (*belay_check_function)(void* context);
+int belay_add_check(belay_service* service, const char* name, belay_check_function check,
+                    void* context);
+/* Adds this rank's terms with belay_sum_add. */
+typedef void (*belay_terms_function)(belay_sum* sum, void* context);
+int belay_conserve(belay_service* service, const char* name, belay_terms_function add_terms,
+                   void* context, double relative_tolerance, double absolute_tolerance);
+int belay_sum_add(belay_sum* sum, const double* terms, size_t count);
+int belay_rebase(belay_service* service, const char* name);
+int belay_track_time(belay_service* service, const char* name);
+
+/* The run. These are collective, except belay_add_to_snapshot. */
+
+int belay_start(belay_service* service, int64_t step);
+/* `*resumed` is 0 if there never was a copy. belay_resume has then started a run. */
+int belay_resume(belay_service* service, int* resumed);
+int belay_try_resume(belay_service* service, int* resumed);
+int belay_restart(belay_service* service, const char* path);
+
+/* `passed` is this rank's own check. `*attempt` is 0 for a good step, and counts from 1 if the
+ * step was taken back. */
+int belay_finish_step(belay_service* service, int passed, int* attempt);
+int belay_check(belay_service* service, int passed, int* good);
+
+int belay_snapshot(belay_service* service, int level, int64_t step, uint64_t* id);
+int belay_begin_snapshot(belay_service* service, int level, int64_t step);
+int belay_add_to_snapshot(belay_service* service, const char* name);
+int belay_commit_snapshot(belay_service* service, uint64_t* id);
+/* An `id` of 0 takes the newest good snapshot. */
+int belay_rollback(belay_service* service, uint64_t id);
+
+int belay_wait(belay_service* service);
+int belay_close(belay_service* service);
+int belay_suspend(belay_service* service);
+
+/* Local. */
+
+int belay_step(const belay_service* service, int64_t* step);
+/* Where the last rollback, resume or restart found its snapshot, or -1 if there was none. */
+int belay_restored_level(const belay_service* service, int* level);
+/* Why the last state that was judged bad was so. Valid until the next verdict. Never null. */
+const char* belay_fault_reason(const belay_service* service);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

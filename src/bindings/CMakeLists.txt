@@ -1,0 +1,8 @@
+# It uses no layer, so only the public headers are within its reach.
+belay_add_layer(bindings
+  SOURCES
+    c/array_details.cpp
+    c/errors.cpp
+    c/option_calls.cpp
+    c/registry_calls.cpp
+    c/service_calls.cpp)

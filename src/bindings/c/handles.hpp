@@ -1,0 +1,78 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "belay/belay.h"
+#include "belay/belay.hpp"
+
+struct belay_registry {
+  belay::Registry state;
+  std::string attribute_text;
+};
+
+struct belay_options {
+  belay::Options options;
+  belay::RestoreOptions restore;
+};
+
+struct belay_service {
+  belay::Service service;
+  belay::Restorer restorer;
+  std::string fault_reason{};
+  int restored_level = -1;
+};
+
+struct belay_sum {
+  belay::ExactSum* sum;
+};
+
+namespace belay::c {
+
+/// Keeps the message of the exception being handled, and returns its code.
+int note_failure() noexcept;
+
+/// The boundary: nothing that `work` throws gets past it.
+template <class Work>
+int guarded(Work&& work) noexcept {
+  try {
+    std::forward<Work>(work)();
+    return BELAY_OK;
+  } catch (...) {
+    return note_failure();
+  }
+}
+
+/// Names the array in an error about its arguments.
+template <class Work>
+void naming(const char* array, Work&& work) {
+  try {
+    std::forward<Work>(work)();
+  } catch (const Error& error) {
+    if (!error.array().empty()) throw;
+    throw Error(error.code(), error.cause(), {.array = array});
+  }
+}
+
+[[noreturn]] void refuse(const std::string& cause);
+
+template <class T>
+T* not_null(T* pointer, const char* what) {
+  if (pointer == nullptr) refuse(std::string(what) + " is null");
+  return pointer;
+}
+
+template <class T, class Value>
+void give(T* result, const Value& value) {
+  if (result != nullptr) *result = static_cast<T>(value);
+}
+
+ElementType type_from(int type);
+ArrayOptions array_options_from(int flags, const char* details);
+/// A whole number that is not negative. `key` is for the message.
+std::uint64_t count_from(std::string_view key, std::string_view text);
+/// Refuses a communicator that MPI would abort on.
+MPI_Comm usable(MPI_Comm comm);
+
+}  // namespace belay::c

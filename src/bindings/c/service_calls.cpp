@@ -1,0 +1,190 @@
+#include <fmt/core.h>
+
+#include "bindings/c/handles.hpp"
+
+using namespace belay::c;
+
+namespace {
+
+template <class Handle>
+auto& service_of(Handle* service) {
+  return not_null(service, "the service")->service;
+}
+
+void note_restored(belay_service* service, const std::optional<belay::SnapshotCopy>& copy) {
+  if (copy) service->restored_level = static_cast<int>(copy->level);
+}
+
+// A rank with a bad level still makes the call, with a step that is refused everywhere, so that
+// the others do not wait for it.
+template <class Call>
+void with_request(int level, std::int64_t step, Call&& call) {
+  if (level >= BELAY_LEVEL_DEVICE && level <= BELAY_LEVEL_DISK) {
+    return call({.step = step == BELAY_CURRENT_STEP ? std::nullopt : std::optional(step),
+                 .level = static_cast<belay::Level>(level)});
+  }
+  std::ignore = guarded([&] { call({.step = -1}); });
+  refuse(fmt::format("{} is no level", level));
+}
+
+}  // namespace
+
+int belay_service_create(MPI_Comm comm, belay_registry* registry, const belay_options* options,
+                         belay_service** service) {
+  return guarded([&] {
+    give(service, nullptr);
+    belay::agree(usable(comm), [&] {
+      not_null(registry, "the registry");
+      not_null(service, "the place for the service");
+    });
+    const belay_options chosen = options != nullptr ? *options : belay_options{};
+    const auto restorer = [registry, how = chosen.restore](belay::Checkpoint& checkpoint) {
+      checkpoint.restore(registry->state, how);
+    };
+    *service = new belay_service{{comm, registry->state, chosen.options}, restorer};
+  });
+}
+
+void belay_service_destroy(belay_service* service) { delete service; }
+
+int belay_add_check(belay_service* service, const char* name, belay_check_function check,
+                    void* context) {
+  return guarded([&] {
+    not_null(check, "the check");
+    service_of(service).add_check(not_null(name, "the check's name"),
+                                  [=] { return check(context) != 0; });
+  });
+}
+
+int belay_conserve(belay_service* service, const char* name, belay_terms_function add_terms,
+                   void* context, double relative_tolerance, double absolute_tolerance) {
+  return guarded([&] {
+    not_null(add_terms, "the function for the terms");
+    const auto add = [=](belay::ExactSum& sum) {
+      belay_sum handle{&sum};
+      add_terms(&handle, context);
+    };
+    service_of(service).conserve(not_null(name, "the sum's name"), add,
+                                 {relative_tolerance, absolute_tolerance});
+  });
+}
+
+int belay_sum_add(belay_sum* sum, const double* terms, size_t count) {
+  return guarded([&] {
+    not_null(sum, "the sum");
+    if (count != 0) sum->sum->add({not_null(terms, "the array of terms"), count});
+  });
+}
+
+int belay_rebase(belay_service* service, const char* name) {
+  return guarded([&] { service_of(service).rebase(not_null(name, "the sum's name")); });
+}
+
+int belay_track_time(belay_service* service, const char* name) {
+  return guarded([&] { service_of(service).track_time(not_null(name, "the array's name")); });
+}
+
+int belay_start(belay_service* service, int64_t step) {
+  return guarded([&] { service_of(service).start(step); });
+}
+
+int belay_try_resume(belay_service* service, int* resumed) {
+  return guarded([&] {
+    give(resumed, 0);
+    const auto copy = service_of(service).try_resume(service->restorer);
+    note_restored(service, copy);
+    give(resumed, copy.has_value());
+  });
+}
+
+int belay_resume(belay_service* service, int* resumed) {
+  int found = 0;
+  const int result = belay_try_resume(service, &found);
+  give(resumed, found);
+  return result != BELAY_OK || found != 0 ? result : belay_start(service, 0);
+}
+
+int belay_restart(belay_service* service, const char* path) {
+  return guarded([&] {
+    belay::Service& own = service_of(service);
+    // A rank without a path still makes the call, so that the others do not wait for it.
+    if (path == nullptr) std::ignore = guarded([&] { own.restart("", belay::Restorer{}); });
+    note_restored(service, own.restart(not_null(path, "the path"), service->restorer));
+  });
+}
+
+int belay_finish_step(belay_service* service, int passed, int* attempt) {
+  return guarded([&] {
+    give(attempt, 0);
+    const auto fall = service_of(service).finish_step(passed != 0);
+    if (!fall) return;
+    give(attempt, fall->attempt);
+    note_restored(service, fall->restored);
+    service->fault_reason = fall->fault.reason;
+  });
+}
+
+int belay_check(belay_service* service, int passed, int* good) {
+  return guarded([&] {
+    give(good, 0);
+    const auto fault = service_of(service).check(passed != 0);
+    if (fault) service->fault_reason = fault->reason;
+    give(good, !fault);
+  });
+}
+
+int belay_snapshot(belay_service* service, int level, int64_t step, uint64_t* id) {
+  return guarded([&] {
+    belay::Service& own = service_of(service);
+    with_request(level, step, [&](const belay::SnapshotRequest& request) {
+      give(id, own.snapshot(request).id);
+    });
+  });
+}
+
+int belay_begin_snapshot(belay_service* service, int level, int64_t step) {
+  return guarded([&] {
+    belay::Service& own = service_of(service);
+    with_request(level, step,
+                 [&](const belay::SnapshotRequest& request) { own.begin_snapshot(request); });
+  });
+}
+
+int belay_add_to_snapshot(belay_service* service, const char* name) {
+  return guarded([&] { service_of(service).add_to_snapshot(not_null(name, "the array's name")); });
+}
+
+int belay_commit_snapshot(belay_service* service, uint64_t* id) {
+  return guarded([&] { give(id, service_of(service).commit_snapshot().id); });
+}
+
+int belay_rollback(belay_service* service, uint64_t id) {
+  return guarded([&] {
+    belay::Service& own = service_of(service);
+    note_restored(service, id == 0 ? own.rollback() : own.rollback(id));
+  });
+}
+
+int belay_wait(belay_service* service) {
+  return guarded([&] { service_of(service).wait(); });
+}
+
+int belay_close(belay_service* service) {
+  return guarded([&] { service_of(service).close(); });
+}
+
+int belay_suspend(belay_service* service) {
+  return guarded([&] { service_of(service).suspend(); });
+}
+
+int belay_step(const belay_service* service, int64_t* step) {
+  return guarded([&] { give(step, service_of(service).step()); });
+}
+
+int belay_restored_level(const belay_service* service, int* level) {
+  return guarded([&] { give(level, not_null(service, "the service")->restored_level); });
+}
+
+const char* belay_fault_reason(const belay_service* service) {
+  return service != nullptr ? service->fault_reason.c_str() : "";
+}
