@@ -7,19 +7,26 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "belay/export.hpp"
 
 namespace belay {
 
-/// How often a level saves: at every multiple of a number of steps, or after a wall-clock time.
+using Seconds = std::chrono::duration<double>;
+
+/// How often a level saves: at every multiple of a number of steps, after a wall-clock time, or
+/// when it pays (belay::automatic).
 class Interval {
  public:
+  struct Automatic {};
+
   /// 0 means never.
   constexpr Interval(std::int64_t steps = 0) : steps_(steps) {}
   template <class Rep, class Period>
   constexpr Interval(std::chrono::duration<Rep, Period> time)
       : seconds_(std::chrono::duration<double>(time).count()) {}
+  constexpr explicit Interval(Automatic /*tag*/) : is_automatic_(true) {}
 
   [[nodiscard]] constexpr std::int64_t steps() const { return steps_; }
   [[nodiscard]] constexpr double seconds() const { return seconds_; }
@@ -28,9 +35,12 @@ class Interval {
  private:
   std::int64_t steps_ = 0;
   double seconds_ = 0;
+  bool is_automatic_ = false;
 };
 
 inline constexpr Interval never{};
+/// Balances the measured cost of saves against the work that failures lose. See TuningOptions.
+inline constexpr Interval automatic{Interval::Automatic{}};
 
 /// Applies only while some restart data is on_device.
 struct DeviceOptions {
@@ -124,6 +134,38 @@ struct RecoveryOptions {
   int attempts = 12;
 };
 
+/// For the levels whose interval is automatic.
+struct TuningOptions {
+  /// The most that their saves may cost together, as a share of the time spent on steps.
+  double max_overhead = 0.1;
+  /// The mean time between falls, which the rings guard against. 0 observes it.
+  Seconds time_between_falls{0};
+  /// The same for killed jobs and lost nodes, which the node and disk levels guard against.
+  Seconds time_between_interruptions{0};
+};
+
+/// When to save to disk and stop: see Service::stop_reason. Each needs DiskOptions::directory.
+struct StopOptions {
+  /// Such as SIGTERM and SIGUSR1. Their former handlers come back when the service closes.
+  std::vector<int> signals{};
+  /// Stop once this file exists. belay never removes it.
+  std::filesystem::path file{};
+  /// Have stopped this long after the process began. 0 sets no limit.
+  Seconds wall_time{0};
+  /// Have stopped by the end of the Slurm job, if this is one.
+  bool slurm = false;
+  /// What the application needs after a stop, which comes that much earlier.
+  Seconds margin{0};
+};
+
+/// All ranks' saves, falls and recoveries in one file, which opens in Perfetto.
+struct TraceOptions {
+  /// Tracing is on if this is set. The file is overwritten.
+  std::filesystem::path file{};
+  /// Past this size, saves to the rings are left out.
+  std::uint64_t detail_bytes = std::uint64_t{256} << 20;
+};
+
 enum class Severity { info, warning };
 
 /// Called on rank 0 only, on the thread that called belay. What it throws is ignored.
@@ -136,11 +178,14 @@ struct Options {
   NodeOptions node{};
   DiskOptions disk{};
   RecoveryOptions recovery{};
+  TuningOptions tuning{};
+  StopOptions stop{};
+  TraceOptions trace{};
   /// The application's own version of its state, stored in checkpoints for it to read.
   std::uint32_t schema_version = 0;
   /// If empty, warnings go to standard error and the rest is dropped.
   Logger logger{};
-  /// Let the file that BELAY_CONFIG names, and BELAY_* variables, override the levels and recovery.
+  /// Let the file that BELAY_CONFIG names, and BELAY_* variables, override the groups above.
   bool read_environment = true;
 };
 

@@ -33,6 +33,10 @@ struct SnapshotRequest {
   Attributes attributes{};
 };
 
+enum class StopReason { wall_time, file, signal };
+
+BELAY_API std::string_view to_string(StopReason reason);
+
 /// Restores a checkpoint in stages: looks at it, allocates, and calls Checkpoint::restore as often
 /// as it likes. Runs on all ranks, and again for an older checkpoint if this one proves damaged.
 using Restorer = std::function<void(Checkpoint&)>;
@@ -42,7 +46,7 @@ using Restorer = std::function<void(Checkpoint&)>;
 /// All ranks make the collective calls in the same order, from one thread, and all get the same
 /// result or the same belay::Error. A call that throws leaves the state and the snapshots as they
 /// were, but for the cases under "Guarantees" in docs/recovery.md. Callbacks must not call the
-/// service, and only a Restorer may communicate.
+/// service, and only a Restorer and those of check_replay may communicate.
 class BELAY_API Service {
  public:
   /// Collective. Works on its own duplicate of `comm`.
@@ -105,10 +109,21 @@ class BELAY_API Service {
   SnapshotCopy rollback();
   SnapshotCopy rollback(std::uint64_t id);
 
+  /// Collective. Looks for state that is not registered: runs `step`, puts all restart data back as
+  /// a restart would, runs `rebuild` and `step` again, and returns the first difference between the
+  /// two results. The state is then one step on and not yet judged, as after a plain `step`.
+  /// `rebuild` makes ghosts and the like anew, and must not move data between ranks.
+  [[nodiscard]] std::optional<Fault> check_replay(const std::function<void()>& step,
+                                                  const std::function<void()>& rebuild = {});
+
+  /// Collective. The least, mean and greatest of the ranks' statistics().
+  [[nodiscard]] JobStatistics job_statistics();
+
   /// Collective. Returns when every save that was started is durable, or has reached the host.
   void wait();
   /// Collective. Waits, then frees the snapshots and the communicator, even if it throws. The run
-  /// is complete, so its node copies go too, unless it has just given up or a save has failed.
+  /// is complete, so its node copies go too, unless it has stopped, has just given up, or a save
+  /// has failed.
   void close();
   /// Collective. As close(), but leaves the node copies for a later launch to resume from.
   void suspend();
@@ -117,6 +132,13 @@ class BELAY_API Service {
 
   /// The last step that was judged good or restored.
   [[nodiscard]] std::int64_t step() const;
+  /// Why the run should end now; the same on all ranks. Set by the finish_step or snapshot that met
+  /// one of Options::stop, and so made step() durable on disk, or threw because it could not.
+  [[nodiscard]] std::optional<StopReason> stop_reason() const;
+  /// Forgets the stop, for a run that goes on or is complete anyway. All ranks call it, or none.
+  void clear_stop();
+  /// The interval in force. An automatic one is given in steps, once a step has been timed.
+  [[nodiscard]] Interval interval(Level level) const;
   /// The snapshots on the device and in memory, newest first.
   [[nodiscard]] std::vector<SnapshotCopy> snapshots() const;
   /// The attributes of one of snapshots().

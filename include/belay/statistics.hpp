@@ -3,7 +3,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
+#include "belay/export.hpp"
 #include "belay/snapshot_info.hpp"
 
 namespace belay {
@@ -16,6 +18,9 @@ struct LevelStatistics {
   double save_seconds = 0;
   std::uint64_t restores = 0;
   double restore_seconds = 0;
+  double background_seconds = 0;  ///< For which saves went on behind the caller.
+  std::uint64_t steps_lost = 0;   ///< By going back to this level.
+  double lost_seconds = 0;        ///< Those steps, at the recent time per step.
 };
 
 /// What protection has cost this rank since the service was made.
@@ -33,5 +38,32 @@ struct Statistics {
     return levels[static_cast<std::size_t>(level)];
   }
 };
+
+/// One figure over all ranks.
+struct Spread {
+  double min = 0;
+  double mean = 0;
+  double max = 0;
+};
+
+/// The members mean what they mean in LevelStatistics.
+struct JobLevelStatistics {
+  Spread saves, saved_bytes, save_seconds, background_seconds;
+  Spread restores, restore_seconds, steps_lost, lost_seconds;
+};
+
+/// What protection has cost all ranks.
+struct JobStatistics {
+  int ranks = 0;
+  Spread check_seconds;
+  std::array<JobLevelStatistics, 4> levels{};
+
+  const JobLevelStatistics& operator[](Level level) const {
+    return levels[static_cast<std::size_t>(level)];
+  }
+};
+
+/// A table of the levels that were used.
+BELAY_API std::string to_string(const JobStatistics& statistics);
 
 }  // namespace belay

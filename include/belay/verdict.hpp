@@ -37,7 +37,7 @@ struct Tolerance {
 /// Why a state was judged bad. The same on all ranks. Of several faults it names the first on the
 /// lowest rank, and a conserved sum only if nothing else is wrong.
 struct Fault {
-  enum class Kind { array_check, user_check, conserved_sum, replicas_differ };
+  enum class Kind { array_check, user_check, conserved_sum, replicas_differ, replay_differs };
 
   Kind kind = Kind::array_check;
   std::string check{};                   ///< The name of the user's check or of the sum.

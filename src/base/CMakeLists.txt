@@ -9,6 +9,7 @@ belay_add_layer(base
     log.cpp
     option_table.cpp
     quantity.cpp
+    signal_names.cpp
     snapshot_info.cpp
     text.cpp
   LINKS PkgConfig::INIH)

@@ -70,6 +70,13 @@ void Comm::reduce(std::span<std::int64_t> values, MPI_Op operation) const {
   });
 }
 
+void Comm::reduce_reals(std::span<double> values, MPI_Op operation) const {
+  run_collective("MPI_Iallreduce", [&](MPI_Request* request) {
+    return MPI_Iallreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE,
+                          operation, handle_, request);
+  });
+}
+
 void Comm::max(std::span<std::int64_t> values) const { reduce(values, MPI_MAX); }
 void Comm::sum(std::span<std::int64_t> values) const { reduce(values, MPI_SUM); }
 

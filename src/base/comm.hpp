@@ -33,6 +33,7 @@ class Comm {
   // Signed, because some MPIs compare unsigned integers as if they were signed.
   void max(std::span<std::int64_t> values) const;
   void sum(std::span<std::int64_t> values) const;
+  void reduce_reals(std::span<double> values, MPI_Op operation) const;
   /// Each value becomes the sum over the lower ranks.
   void sum_below(std::span<std::int64_t> values) const;
   [[nodiscard]] bool any(bool mine) const;

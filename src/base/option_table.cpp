@@ -8,6 +8,7 @@
 
 #include "base/message.hpp"
 #include "base/quantity.hpp"
+#include "base/signal_names.hpp"
 #include "belay/limits.hpp"
 
 namespace belay::detail {
@@ -37,6 +38,14 @@ struct Choice {
 
 struct Subfiles {
   int& value;
+};
+
+struct Fraction {
+  double& value;
+};
+
+struct Signals {
+  std::vector<int>& value;
 };
 
 template <class Visit>
@@ -76,6 +85,18 @@ void for_each_option(Options& options, Visit&& visit) {
   RecoveryOptions& recovery = options.recovery;
   visit("recovery.attempts_per_snapshot", Whole{recovery.attempts_per_snapshot, 1, INT_MAX});
   visit("recovery.attempts", Whole{recovery.attempts, 0, INT_MAX});
+  TuningOptions& tuning = options.tuning;
+  visit("tuning.max_overhead", Fraction{tuning.max_overhead});
+  visit("tuning.time_between_falls", tuning.time_between_falls);
+  visit("tuning.time_between_interruptions", tuning.time_between_interruptions);
+  StopOptions& stop = options.stop;
+  visit("stop.signals", Signals{stop.signals});
+  visit("stop.file", stop.file);
+  visit("stop.wall_time", stop.wall_time);
+  visit("stop.slurm", stop.slurm);
+  visit("stop.margin", stop.margin);
+  visit("trace.file", options.trace.file);
+  visit("trace.detail_bytes", Bytes{options.trace.detail_bytes, 0});
 }
 
 std::string show(bool value) { return value ? "true" : "false"; }
@@ -83,6 +104,15 @@ void read(std::string_view text, bool& value) { value = parse_switch(text); }
 
 std::string show(const Interval& value) { return format_interval(value); }
 void read(std::string_view text, Interval& value) { value = parse_interval(text); }
+
+std::string show(Seconds value) { return fmt::format("{} s", value.count()); }
+void read(std::string_view text, Seconds& value) { value = parse_time(text); }
+
+std::string show(Fraction option) { return fmt::format("{}", option.value); }
+void read(std::string_view text, Fraction option) { option.value = parse_share(text); }
+
+std::string show(Signals option) { return format_signals(option.value); }
+void read(std::string_view text, Signals option) { option.value = parse_signals(text); }
 
 std::string show(const std::string& value) { return value; }
 void read(std::string_view text, std::string& value) { value = text; }
@@ -222,6 +252,15 @@ void validate_options(const Options& options) {
   const DiskOptions& disk = options.disk;
   if (disk.every != never && disk.directory.empty()) {
     fail(ErrorCode::invalid_argument, "disk.every is set, but disk.directory is not");
+  }
+  const StopOptions& stop = options.stop;
+  for (const auto& [key, is_set] : {std::pair{"signals", !stop.signals.empty()},
+                                    {"file", !stop.file.empty()},
+                                    {"wall_time", stop.wall_time != Seconds{}},
+                                    {"slurm", stop.slurm}}) {
+    if (!is_set || !disk.directory.empty()) continue;
+    fail(ErrorCode::invalid_argument,
+         "stop.{} is set, but disk.directory is not, so a stop would have nowhere to save", key);
   }
   if (disk.subfiles != 0 && disk.format == FileFormat::hdf5) {
     fail(ErrorCode::invalid_argument, "disk.subfiles works only with disk.format = mpiio");

@@ -128,6 +128,7 @@ std::uint64_t parse_bytes(std::string_view text) {
 
 Interval parse_interval(std::string_view text) {
   if (is_among(lowercase(text), " never off none ")) return never;
+  if (is_among(lowercase(text), " auto automatic ")) return automatic;
   if (const auto quantity = split(text); quantity && quantity->number >= 0) {
     if (is_among(quantity->unit, "  step steps ") && is_whole(text, quantity->number)) {
       return static_cast<std::int64_t>(quantity->number);
@@ -136,11 +137,32 @@ Interval parse_interval(std::string_view text) {
       return std::chrono::duration<double>(quantity->number * *factor);
     }
   }
-  reject(text, "a number of steps, a time such as 10 min, or never");
+  reject(text, "a number of steps, a time such as 10 min, auto or never");
+}
+
+Seconds parse_time(std::string_view text) {
+  if (is_among(lowercase(text), " never off none ")) return {};
+  if (const auto quantity = split(text); quantity && quantity->number >= 0) {
+    if (quantity->unit.empty() && !may_have_thousands(text)) return Seconds(quantity->number);
+    const auto factor = factor_of(quantity->unit, time_units);
+    if (factor && std::isfinite(quantity->number * *factor)) {
+      return Seconds(quantity->number * *factor);
+    }
+  }
+  reject(text, "a time such as 90 s, 10 min or 12 h");
+}
+
+double parse_share(std::string_view text) {
+  if (const auto quantity = split(text); quantity && is_among(quantity->unit, "  % ")) {
+    const double share = quantity->number / (quantity->unit.empty() ? 1 : 100);
+    if (share > 0 && share <= 1) return share;
+  }
+  reject(text, "a share above 0 and up to 100%, such as 5% or 0.05");
 }
 
 std::string format_interval(const Interval& interval) {
   if (interval == never) return "never";
+  if (interval == automatic) return "auto";
   if (interval.steps() != 0) return fmt::format("{}", interval.steps());
   return fmt::format("{} s", interval.seconds());
 }

@@ -71,6 +71,8 @@ class Store {
   /// Waits for the background phase of the save, then starts the next or commits. If the save has
   /// failed, it cleans up, is no longer busy, and throws.
   virtual void advance() = 0;
+  /// Local. For how long this rank's thread worked on all the saves that have ended.
+  [[nodiscard]] virtual double background_seconds() const = 0;
 
   /// What can be resumed, newest first. Only if !busy().
   [[nodiscard]] virtual std::vector<Candidate> candidates() = 0;

@@ -29,6 +29,7 @@ class CheckpointWrite {
   ~CheckpointWrite();
 
   [[nodiscard]] bool ready() const { return job_.ready(); }
+  [[nodiscard]] double background_seconds() const { return job_.background_seconds(); }
   [[nodiscard]] bool done_with_views() const { return draft_.done_with_views; }
   /// Collective. Returns whether it is committed. If it has failed, cleans up and throws.
   bool advance();

@@ -37,6 +37,7 @@ class FolderStore final : public DiskStore {
 
   Level level() const override { return Level::disk; }
   bool busy() const override { return write_.has_value(); }
+  double background_seconds() const override { return background_seconds_; }
 
   void save(std::shared_ptr<const SnapshotView> snapshot) override {
     require_idle();
@@ -72,6 +73,7 @@ class FolderStore final : public DiskStore {
     const auto error = attempt([&] { committed = write_->advance(); });
     release_snapshot_if_written();
     if (!error && !committed) return;
+    background_seconds_ += write_->background_seconds();
     write_.reset();
     snapshot_.reset();
     pass_on_warnings();
@@ -171,6 +173,7 @@ class FolderStore final : public DiskStore {
   SelfComm self_;
   std::optional<Comm> write_comm_;  // Empty once closed.
   std::optional<Folder> folder_;    // On rank 0. While a write runs, it is that write's.
+  double background_seconds_ = 0;
   mutable std::shared_ptr<const SnapshotView> snapshot_;
   std::optional<CheckpointWrite> write_;  // Last, so that it stops before the rest goes.
 };

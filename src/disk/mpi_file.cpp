@@ -9,7 +9,6 @@
 #include "base/fail.hpp"
 
 namespace belay::detail {
-namespace {
 
 void check_io(int result, std::string_view action, const std::filesystem::path& path) {
   if (result == MPI_SUCCESS) return;
@@ -27,6 +26,8 @@ void check_io(int result, std::string_view action, const std::filesystem::path& 
   fail(full ? ErrorCode::no_space : ErrorCode::io_failed, {.path = path},
        "cannot {} through MPI-IO: {}", action, text);
 }
+
+namespace {
 
 class MpiHandle {
  public:

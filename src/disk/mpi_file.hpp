@@ -20,6 +20,9 @@ class MpiPath {
   std::string name_;
 };
 
+/// Throws ErrorCode::no_space or io_failed unless `result` is MPI_SUCCESS.
+void check_io(int result, std::string_view action, const std::filesystem::path& path);
+
 /// Owns an MPI_Info.
 class MpiHints {
  public:

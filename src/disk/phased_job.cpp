@@ -64,7 +64,9 @@ void PhasedJob::in_background(const std::function<void()>& task) {
   working_ = true;
   const auto no_thread = attempt([&] {
     thread_ = std::thread([this, task] {
+      const auto since = std::chrono::steady_clock::now();
       task();
+      background_ += std::chrono::steady_clock::now() - since;
       working_ = false;
     });
   });

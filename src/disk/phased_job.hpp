@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <thread>
@@ -43,6 +44,8 @@ class PhasedJob {
   [[nodiscard]] bool ready() const { return !working_; }
   /// Collective. Returns whether the job has ended. Throws its failure on all ranks.
   bool advance();
+  /// For how long its thread has worked. Only once it has ended.
+  [[nodiscard]] double background_seconds() const { return background_.count(); }
   /// Local, and never waits long for another rank.
   void abandon();
 
@@ -58,6 +61,7 @@ class PhasedJob {
   std::atomic<bool>& stop_;
   std::size_t next_ = 0;
   std::optional<Error> error_;
+  std::chrono::duration<double> background_{0};
   std::atomic<bool> working_ = false;
   std::thread thread_;
 };

@@ -35,23 +35,25 @@ Verified plan_restore(Pass& pass, BufferPool& host_pool, const Snapshot& snapsho
 
 }  // namespace
 
-StateChange prepare_rollback(Pass& pass, EntryTable& table, const Snapshot& snapshot) {
+StateChange prepare_rollback(Pass& pass, EntryTable& table, const Snapshot& snapshot,
+                             bool as_restart) {
   StateChange change(table);
   std::vector<SpecPtr> specs;
   pass.clear();
   for (const auto& [spec, rows] : snapshot.manifest().arrays) {
     const std::size_t array = specs.size();
     specs.push_back(spec);
-    if (is_kept(table, *spec)) continue;
+    if (!as_restart && is_kept(table, *spec)) continue;
     const EntryPtr target = change.target_for(*spec);
     const auto plan = [&] {
       return plan_restore(pass, table.spaces().host_pool(), snapshot, array, target);
     };
-    Verified verified = is_zeroed(target, *spec) ? Verified{} : blaming(spec->name, plan);
+    Verified verified =
+        !as_restart && is_zeroed(target, *spec) ? Verified{} : blaming(spec->name, plan);
     change.set(spec, {std::move(verified.buffer), rows}, snapshot.data(array).ghost_rows,
                verified.can_be_adopted);
   }
-  change.remove_all_but(specs);
+  change.remove_all_but(specs, as_restart);
 
   for (const PassJob& job : pass.run()) {
     if (job.first_damaged_block == nowhere) continue;

@@ -52,10 +52,10 @@ void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t gh
   items_.push_back(std::move(item));
 }
 
-void StateChange::remove_all_but(std::span<const SpecPtr> sorted) {
+void StateChange::remove_all_but(std::span<const SpecPtr> sorted, bool even_kept) {
   const auto name_of = [](const SpecPtr& spec) -> const std::string& { return spec->name; };
   for (const auto& [name, entry] : table_->entries()) {
-    if (entry->spec->has(scratch) || entry->spec->has(kept)) continue;
+    if (entry->spec->has(scratch) || (entry->spec->has(kept) && !even_kept)) continue;
     if (!std::ranges::binary_search(sorted, name, {}, name_of)) removals_.push_back(entry);
   }
 }

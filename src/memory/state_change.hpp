@@ -22,8 +22,8 @@ class StateChange {
   /// registry owns takes the buffer itself, which then has room for the ghost rows too. Otherwise
   /// it is filled in place if it can be, so that a full GPU does not stand in the way.
   void set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows, bool adopt);
-  /// Removes the restart data whose name is not among these, which are in order. Kept arrays stay.
-  void remove_all_but(std::span<const SpecPtr> sorted);
+  /// Removes the restart data whose name is not among these, which are in order.
+  void remove_all_but(std::span<const SpecPtr> sorted, bool even_kept = false);
 
   /// Leaves the table marked invalid if it throws.
   void commit(Pass& pass);

@@ -37,6 +37,7 @@ class NodeStore final : public Store {
 
   Level level() const override { return Level::node; }
   bool busy() const override { return write_.has_value(); }
+  double background_seconds() const override { return background_seconds_; }
 
   void save(std::shared_ptr<const SnapshotView> snapshot) override {
     require_idle();
@@ -58,6 +59,7 @@ class NodeStore final : public Store {
     release_snapshot_if_written();
     if (!error && !committed) return;
     const Edition edition = write_->edition();
+    background_seconds_ += write_->background_seconds();
     write_.reset();
     if (!error) {
       snapshot_.reset();
@@ -213,6 +215,7 @@ class NodeStore final : public Store {
   bool has_begun_ = false;
   bool is_closed_ = false;
   bool may_retry_ = false;
+  double background_seconds_ = 0;
   mutable std::shared_ptr<const SnapshotView> snapshot_;
   std::optional<SlotWrite> write_;  // Last, so that it stops before the rest goes.
 };

@@ -21,6 +21,7 @@ class SlotWrite {
   [[nodiscard]] const Edition& edition() const { return edition_; }
   [[nodiscard]] bool is_filled() const { return filled_; }
   [[nodiscard]] bool ready() const { return job_.ready(); }
+  [[nodiscard]] double background_seconds() const { return job_.background_seconds(); }
   /// Collective. Returns whether it is committed. Throws its failure on all ranks.
   bool advance() { return job_.advance(); }
 

@@ -1,21 +1,33 @@
 belay_add_layer(service
   SOURCES
     ballot.cpp
+    caught_signals.cpp
     checkpoint.cpp
     consistency.cpp
+    deadline.cpp
     device_reader.cpp
     engine.cpp
     engine_beginning.cpp
+    engine_pacing.cpp
     engine_recovery.cpp
+    engine_replay.cpp
     engine_saving.cpp
+    history.cpp
     inspect.cpp
+    job_statistics.cpp
     judge.cpp
     lower_levels.cpp
+    meter.cpp
     open_checkpoint.cpp
     partition.cpp
+    replay.cpp
     restore_plan.cpp
     retry_policy.cpp
     rings.cpp
     service.cpp
     staged_read.cpp
+    stop_triggers.cpp
+    trace.cpp
+    trace_file.cpp
+    tuner.cpp
   USES base encode device mallocplus memory disk node)

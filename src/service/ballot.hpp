@@ -25,7 +25,18 @@ enum class Call {
   wait,
   restore,
   end_of_restorer,
+  check_replay,
+  job_statistics,
   close,  // Stays last: a tally shows whether any rank is closing.
+};
+
+/// What a rank asks of a good step. Of several, the last in this list counts.
+enum class Urge {
+  none,
+  time_a_save,  ///< The wall time may be near, and nobody knows how long a save takes.
+  wall_time,
+  file,
+  signal,
 };
 
 struct Vote {
@@ -41,6 +52,9 @@ struct Vote {
   LevelSet working{};                     ///< Its background save cannot advance yet.
   bool overflowed = false;                ///< Its snapshot did not fit on the device.
   std::int64_t device_depth = INT32_MAX;  ///< That its budget allows.
+  Urge urge = Urge::none;
+  PerLevel<std::int64_t> pace{};  ///< Steps between automatic saves, or 0 for no opinion.
+  bool trace_is_due = false;
 };
 
 struct Tally {
@@ -58,6 +72,9 @@ struct Tally {
   LevelSet working;
   bool overflowed = false;
   std::int64_t device_depth = 0;  ///< The least.
+  Urge urge = Urge::none;
+  PerLevel<std::int64_t> pace{};  ///< The longest: the slowest rank's saves hold up all.
+  bool trace_is_due = false;
 
   /// Collective. Throws the first rank's error, or that the ranks are in different calls.
   void settle(const Comm& comm, const Vote& mine) const;

@@ -7,6 +7,7 @@
 #include "belay/configure.hpp"
 #include "disk/disk_store.hpp"
 #include "node/node_store.hpp"
+#include "service/deadline.hpp"
 
 namespace belay::detail {
 namespace {
@@ -19,7 +20,10 @@ double steady_seconds() {
 
 Service Engine::make_service(MPI_Comm comm, Registry& state, Options options, Platform platform) {
   if (!platform.files) platform.files = make_posix_file_system();
-  if (!platform.seconds) platform.seconds = steady_seconds;
+  if (!platform.seconds) {
+    platform.seconds = steady_seconds;
+    platform.launched_at = steady_seconds() - process_age();
+  }
   Comm own = Comm(comm).duplicate();
   std::unique_ptr<Engine> engine;
   try {
@@ -31,6 +35,7 @@ Service Engine::make_service(MPI_Comm comm, Registry& state, Options options, Pl
     });
     engine->registry_ = &state;
     engine->open_stores();
+    engine->open_observers();
   } catch (const Error&) {
     if (engine) engine->levels_.close(false);
     own.free();  // All ranks have come here together.
@@ -103,6 +108,13 @@ Tally Engine::agree(Vote vote) {
   return tally;
 }
 
+void Engine::finish_spill() {
+  if (rings_.spilling_id() == 0) return;
+  const std::optional<Error> error = rings_.finish_spill(comm_);
+  meter_.ended_spill(error);
+  levels_.defer(error);
+}
+
 void Engine::agree_on_call(Call call, std::uint64_t arguments,
                            const std::function<void()>& prepare) {
   agree({.call = call, .step = step_, .arguments = arguments, .error = attempt(prepare)});
@@ -157,10 +169,14 @@ void Engine::examine(Trial& trial, Vote& vote, std::optional<double>& time) {
 Engine::Verdict Engine::try_state(Trial trial) {
   Vote vote{.call = trial.call, .step = trial.step, .arguments = trial.arguments};
   Verdict verdict;
+  const double since = now();
   vote.error = trial.error ? trial.error : attempt([&] { examine(trial, vote, verdict.time); });
+  if (!vote.error && !trial.fault) meter_.examined(trial.captures, since);
   vote.has_fault = trial.fault.has_value();
   vote.overdue = in_use(schedule_.overdue(now()));
+  vote_on_timing(vote);
   const Tally tally = agree(std::move(vote));
+  follow_timing(tally, verdict);
 
   if (verdict.time) verdict.time = std::isfinite(tally.time) ? tally.time : time_;
   verdict.overdue = tally.overdue;
@@ -203,7 +219,7 @@ void Engine::throw_schema_difference(const Trial& trial) {
 std::optional<Fault> Engine::check(const CheckResult& own_check) {
   const double since = now();
   Verdict verdict = try_state({.call = Call::check, .step = step_, .own_check = &own_check});
-  statistics_.check_seconds += now() - since;
+  meter_.checked(since);
   if (!verdict.fault) levels_.throw_deferred();
   return std::move(verdict.fault);
 }
@@ -212,19 +228,23 @@ void Engine::wait() {
   agree_on_call(Call::wait, 0, [] {});
   finish_spill();
   levels_.drain();
+  trace_.flush();
   levels_.throw_deferred();
 }
 
 void Engine::close(bool run_completed) {
   agree_on_call(Call::close, run_completed, [] {});
   // Codes also close on their way out after giving up, and that is no completion.
-  shut_down(run_completed && gave_up_at_ != head_id_);
+  shut_down(run_completed && gave_up_at_ != head_id_ && !stop_reason_);
   levels_.throw_deferred();
 }
 
 void Engine::shut_down(bool run_completed) {
   closed_ = true;
   levels_.close(run_completed);
+  trace_.flush();
+  tuner_.close();
+  stop_triggers_.close();
   unfinished_.reset();
   rings_.drop_after(0);
   table_->spaces().trim();

@@ -16,9 +16,12 @@
 #include "service/ballot.hpp"
 #include "service/judge.hpp"
 #include "service/lower_levels.hpp"
+#include "service/meter.hpp"
 #include "service/retry_policy.hpp"
 #include "service/rings.hpp"
 #include "service/schedule.hpp"
+#include "service/stop_triggers.hpp"
+#include "service/tuner.hpp"
 
 namespace belay::detail {
 
@@ -28,6 +31,8 @@ class OpenCheckpoint;
 struct Platform {
   std::shared_ptr<FileSystem> files{};
   std::function<double()> seconds{};
+  /// When the process began, by that clock.
+  double launched_at = 0;
 };
 
 /// The inside of a Service. All ranks' engines go through the same states.
@@ -43,6 +48,7 @@ class Engine {
   decltype(auto) enter(Member call, const Args&... args) {
     require_idle();
     const Inside inside(inside_);
+    meter_.begin_call();
     return (this->*call)(args...);
   }
 
@@ -66,6 +72,16 @@ class Engine {
   // engine_recovery.cpp
   SnapshotCopy rollback(std::optional<std::uint64_t> id);
 
+  // engine_replay.cpp
+  std::optional<Fault> check_replay(const std::function<void()>& step,
+                                    const std::function<void()>& rebuild);
+
+  // engine_pacing.cpp
+  JobStatistics job_statistics();
+  void clear_stop();
+
+  [[nodiscard]] std::optional<StopReason> stop_reason() const { return stop_reason_; }
+  [[nodiscard]] Interval interval(Level level) const { return schedule_.in_force(level); }
   [[nodiscard]] bool is_closed() const { return closed_; }
   [[nodiscard]] Judge& judge() { return judge_; }
   [[nodiscard]] Rings& rings() { return rings_; }
@@ -108,6 +124,7 @@ class Engine {
     LevelSet overdue;
     bool overflowed = false;
     std::int64_t device_depth = 0;
+    Urge urge = Urge::none;  ///< Anything else asks for a durable save to disk.
   };
 
   /// A snapshot between begin_snapshot and commit_snapshot.
@@ -140,7 +157,7 @@ class Engine {
   void agree_on_call(Call call, std::uint64_t arguments, const std::function<void()>& prepare);
   Verdict try_state(Trial trial);
   void capture(Trial& trial, std::span<Entry* const> entries);
-  void finish_spill() { levels_.defer(rings_.finish_spill(comm_)); }
+  void finish_spill();
   void examine(Trial& trial, Vote& vote, std::optional<double>& time);
   [[noreturn]] void throw_schema_difference(const Trial& trial);
   void shut_down(bool run_completed);
@@ -180,6 +197,16 @@ class Engine {
                             const Verdict& verdict);
   void leave_post_mortem(std::int64_t failed_step, std::optional<double> time);
 
+  // engine_pacing.cpp
+  void open_observers();
+  void vote_on_timing(Vote& vote);
+  void follow_timing(const Tally& tally, Verdict& verdict);
+  [[nodiscard]] LevelSet due_at(std::int64_t step);
+  [[nodiscard]] SaveForecast forecast_stop() const;
+  Fall take_fall(std::int64_t failed_step, const Verdict& verdict);
+  void save_restored_state();
+  void answer_urge(Urge urge);
+
   Comm comm_;
   Registry* registry_ = nullptr;
   std::shared_ptr<EntryTable> table_;
@@ -192,8 +219,13 @@ class Engine {
   Schedule schedule_;
   RetryPolicy retries_;
   Rings rings_;
-  LowerLevels levels_;
   Statistics statistics_;
+  Trace trace_;
+  Meter meter_{statistics_, trace_, platform_.seconds};
+  LowerLevels levels_{meter_};
+  Tuner tuner_{options_, meter_, log_};
+  StopTriggers stop_triggers_;
+  std::optional<StopReason> stop_reason_;
   std::optional<Unfinished> unfinished_;
   std::vector<const ArrayExtent*> layout_workspace_;
 

@@ -185,8 +185,7 @@ void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
   const Contents& contents = checkpoint.contents();
   const bool is_exact = !comm_.any(!checkpoint.is_restored_exactly(*table_)) &&
                         contents.schema_version == options_.schema_version;
-  ++statistics_[checkpoint.level()].restores;
-  statistics_[checkpoint.level()].restore_seconds += now() - since;
+  meter_.restored(checkpoint.level(), contents.info.step, since);
   since = now();
   table_->invalid = false;
   unfinished_.reset();
@@ -220,7 +219,7 @@ void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
 
   const SnapshotInfo info = is_exact ? contents.info : next_info(time_);
   for (const Level level : all_levels) {
-    schedule_.note_save(level, now());
+    schedule_.note_save(level, now(), step_);
     const auto held = levels_.last_saved(level);
     if (held && held->id == info.id) levels[level] = false;
   }

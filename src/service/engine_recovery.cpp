@@ -37,7 +37,7 @@ Fall Engine::recover(std::int64_t failed_step, const Verdict& verdict) {
             failed_step, verdict);
   }
   retries_.went_back(fell_at, restored->id);
-  statistics_.steps_lost += failed_step - restored->step;
+  meter_.lost(restored->level, failed_step - restored->step);
   log_.info(fmt::format("step {} failed: {}. Attempt {} goes back to step {} from {}", failed_step,
                         reason, retries_.attempts(), restored->step, to_string(restored->level)));
   return {retries_.attempts(), failed_step, *restored, *verdict.fault};
@@ -58,7 +58,7 @@ SnapshotCopy Engine::rollback(std::optional<std::uint64_t> id) {
          "there is no sound {} to go back to: {}", which, last.cause());
   }
   retries_.reset();
-  statistics_.steps_lost += from_step - restored->step;
+  meter_.lost(restored->level, from_step - restored->step);
   return *restored;
 }
 
@@ -76,8 +76,7 @@ std::optional<SnapshotCopy> Engine::go_back(std::uint64_t lowest_id, std::uint64
     const std::uint64_t changes = changes_begun_;
     try {
       const SnapshotCopy restored = source ? restore_from_store(*source) : restore_from_ring(held);
-      ++statistics_[restored.level].restores;
-      statistics_[restored.level].restore_seconds += now() - since;
+      meter_.restored(restored.level, restored.step, since);
       return restored;
     } catch (const Error& error) {
       if (!is_damage(error) || changes != changes_begun_) throw;
@@ -175,6 +174,7 @@ LevelSet Engine::commit_rollback(StateChange& change, const SnapshotInfo& info) 
 
 void Engine::note_damage(std::string_view what, const Error& error) {
   ++statistics_.damaged_snapshots;
+  trace_.mark("damaged snapshot", now(), {.step = step_, .note = error.what()});
   log_.warning(fmt::format("skipping {}: {}", what, error.what()));
 }
 

@@ -6,7 +6,7 @@ namespace belay::detail {
 std::optional<Fall> Engine::finish_step(const CheckResult& own_check) {
   const double since = now();
   const std::int64_t step = step_ + 1;
-  LevelSet due = in_use(schedule_.due_at(step));
+  LevelSet due = due_at(step);
   if (spill_postponed_ && rings_.spilling_id() == 0) due[Level::memory] = true;
   const auto trial = [&] {
     return Trial{.call = Call::finish_step,
@@ -20,12 +20,14 @@ std::optional<Fall> Engine::finish_step(const CheckResult& own_check) {
                  })};
   };
   Verdict verdict = try_state(trial());
+  meter_.took_steps(1);
   for (const Level level : all_levels) due[level] = due[level] || verdict.overdue[level];
   if (!verdict.fault && due.any() && !verdict.draft) verdict = try_state(trial());
   if (verdict.fault) {
-    statistics_.check_seconds += now() - since;
-    return recover(step, verdict);
+    meter_.checked(since);
+    return take_fall(step, verdict);
   }
+  if (verdict.urge != Urge::none) due[Level::disk] = true;
 
   step_ = step;
   retries_.reached({step_, verdict.time, time_});
@@ -35,8 +37,10 @@ std::optional<Fall> Engine::finish_step(const CheckResult& own_check) {
     accept(verdict, next_info(time_), due, since);
   } else {
     rings_.recycle(std::move(verdict.draft));
-    statistics_.check_seconds += now() - since;
+    meter_.checked(since);
   }
+  answer_urge(verdict.urge);
+  meter_.begin_step();
   levels_.throw_deferred();
   return std::nullopt;
 }
@@ -104,6 +108,7 @@ void Engine::save_to_host(const SnapshotPtr& snapshot, bool is_diverted) {
     return;
   }
   rings_.start_spill(snapshot);
+  meter_.began_spill(snapshot->info().step);
   if (!is_diverted) return;
   finish_spill();
   if (rings_.newest().id() == snapshot->info().id) rings_.free_device_slot();
@@ -117,12 +122,8 @@ void Engine::save_to_host(const SnapshotPtr& snapshot, bool is_diverted) {
 }
 
 void Engine::count_save(Level level, const Snapshot& snapshot, double since) {
-  const double finished = now();
-  LevelStatistics& statistics = statistics_[level];
-  ++statistics.saves;
-  statistics.saved_bytes += snapshot.total_bytes();
-  statistics.save_seconds += finished - since;
-  schedule_.note_save(level, finished);
+  meter_.saved(level, snapshot.info().step, snapshot.total_bytes(), since);
+  schedule_.note_save(level, now(), snapshot.info().step);
 }
 
 Engine::Trial Engine::trial_for(Call call, const SnapshotRequest& request) const {
@@ -156,15 +157,18 @@ SnapshotInfo Engine::save_on_request(Trial trial, const SnapshotRequest& request
   if (verdict.fault) {
     fail(ErrorCode::check_failed, "step {} was not saved: {}", step, verdict.fault->reason);
   }
+  if (run_ != 0 && step > step_) meter_.took_steps(step - step_);
   if (run_ == 0) begin_run();
   step_ = step;
   retries_.reached({step_, verdict.time, time_});
   time_ = verdict.time;
   verdict.draft->edit_manifest().attributes = request.attributes;
   LevelSet levels;
+  levels[Level::disk] = verdict.urge != Urge::none;
   levels[request.level] = true;
   const SnapshotInfo info = next_info(time_);
   accept(verdict, info, with_ring(levels), since);
+  answer_urge(verdict.urge);
   levels_.throw_deferred();
   return info;
 }

@@ -33,7 +33,11 @@ void LowerLevels::save(Level level, const std::shared_ptr<const SnapshotView>& s
   Slot& slot = slots_[level];
   drain(slot);
   slot.saved_before = std::exchange(slot.last_saved, snapshot->manifest().info);
+  const double since = meter_->now();
   note_failure(slot, attempt([&] { slot.store->save(snapshot); }));
+  std::uint64_t bytes = 0;
+  for (const ArrayExtent& array : snapshot->manifest().arrays) bytes += array.bytes();
+  meter_->began_write(level, snapshot->manifest().info.step, bytes, since);
   if (!slot.in_background) drain(slot);
 }
 
@@ -45,7 +49,12 @@ void LowerLevels::advance(const LevelSet& working) {
 }
 
 void LowerLevels::advance(Slot& slot) {
-  note_failure(slot, attempt([&] { slot.store->advance(); }));
+  const double since = meter_->now();
+  Store& store = *slot.store;
+  const std::optional<Error> error = attempt([&] { store.advance(); });
+  meter_->waited_for_write(store.level(), since);
+  if (!store.busy()) meter_->ended_write(store.level(), store.background_seconds(), error);
+  note_failure(slot, error);
 }
 
 void LowerLevels::drain() {

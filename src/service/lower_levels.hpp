@@ -7,6 +7,7 @@
 
 #include "base/store.hpp"
 #include "service/level_set.hpp"
+#include "service/meter.hpp"
 
 namespace belay::detail {
 
@@ -22,6 +23,8 @@ struct Source {
 /// kept until throw_deferred(). Calls are collective unless they are const.
 class LowerLevels {
  public:
+  explicit LowerLevels(Meter& meter) : meter_(&meter) {}
+
   /// Local. Faster levels first. Saves to a level that is not `in_background` end within save().
   void add(std::unique_ptr<Store> store, bool in_background);
 
@@ -66,6 +69,7 @@ class LowerLevels {
   void continue_from(Slot& slot, const SnapshotInfo& head);
   void note_failure(Slot& slot, std::optional<Error> error);
 
+  Meter* meter_;
   PerLevel<Slot> slots_;
   std::optional<Error> deferred_;
 };

@@ -8,7 +8,7 @@
 namespace belay::detail {
 
 /// When each level saves. Steps are the same on all ranks; clocks are not, so what is overdue goes
-/// to a vote.
+/// to a vote, and so does the pace of automatic levels.
 class Schedule {
  public:
   explicit Schedule(const Options& options) {
@@ -24,6 +24,7 @@ class Schedule {
   }
   [[nodiscard]] LevelSet due_at(std::int64_t step) const {
     return where([&](Level level) {
+      if (pace_[level] != 0) return step - saved_step_[level] >= pace_[level];
       const std::int64_t steps = intervals_[level].steps();
       return steps != 0 && step % steps == 0;
     });
@@ -34,7 +35,21 @@ class Schedule {
       return seconds != 0 && now - saved_at_[level] >= seconds;
     });
   }
-  void note_save(Level level, double now) { saved_at_[level] = now; }
+  [[nodiscard]] LevelSet tuned() const {
+    return where([&](Level level) { return intervals_[level] == automatic; });
+  }
+  [[nodiscard]] Interval in_force(Level level) const {
+    return pace_[level] != 0 ? Interval(pace_[level]) : intervals_[level];
+  }
+  [[nodiscard]] std::int64_t saved_step(Level level) const { return saved_step_[level]; }
+
+  void note_save(Level level, double now, std::int64_t step) {
+    saved_at_[level] = now;
+    saved_step_[level] = step;
+  }
+  /// A rollback has abandoned the level's later saves.
+  void rewind(Level level, std::int64_t step) { saved_step_[level] = step; }
+  void set_pace(const PerLevel<std::int64_t>& steps) { pace_ = steps; }
 
  private:
   template <class Holds>
@@ -46,6 +61,8 @@ class Schedule {
 
   PerLevel<Interval> intervals_;
   PerLevel<double> saved_at_;
+  PerLevel<std::int64_t> saved_step_;
+  PerLevel<std::int64_t> pace_;
 };
 
 }  // namespace belay::detail

@@ -94,6 +94,13 @@ SnapshotCopy Service::rollback() { return engine().enter(&Engine::rollback, std:
 SnapshotCopy Service::rollback(std::uint64_t id) { return engine().enter(&Engine::rollback, id); }
 void Service::wait() { engine().enter(&Engine::wait); }
 
+std::optional<Fault> Service::check_replay(const std::function<void()>& step,
+                                           const std::function<void()>& rebuild) {
+  return engine().enter(&Engine::check_replay, step, rebuild);
+}
+
+JobStatistics Service::job_statistics() { return engine().enter(&Engine::job_statistics); }
+
 void Service::close() {
   if (!engine().is_closed()) engine().enter(&Engine::close, true);
 }
@@ -103,6 +110,9 @@ void Service::suspend() {
 }
 
 std::int64_t Service::step() const { return engine().step(); }
+std::optional<StopReason> Service::stop_reason() const { return engine().stop_reason(); }
+void Service::clear_stop() { engine().clear_stop(); }
+Interval Service::interval(Level level) const { return engine().interval(level); }
 
 std::vector<SnapshotCopy> Service::snapshots() const { return engine().rings().list(); }
 

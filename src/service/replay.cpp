@@ -1,0 +1,125 @@
+#include "service/replay.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <vector>
+
+#include "base/fail.hpp"
+#include "base/scalar_dispatch.hpp"
+#include "encode/block_pass.hpp"
+
+namespace belay::detail {
+namespace {
+
+/// One array of one of the two results.
+class Result {
+ public:
+  Result(const SnapshotView& view, std::size_t array) : view_(&view), array_(array) {}
+
+  [[nodiscard]] const ArrayExtent& extent() const { return view_->manifest().arrays[array_]; }
+  /// Good until the next call.
+  std::span<const std::byte> read(std::uint64_t offset, std::size_t length) {
+    const std::size_t lead = offset % block_bytes;
+    if (view_->needs_staging(array_)) staging_.resize(lead + length);
+    return view_->read(array_, offset - lead, lead + length, staging_).subspan(lead);
+  }
+
+ private:
+  const SnapshotView* view_;
+  std::size_t array_;
+  std::vector<std::byte> staging_;
+};
+
+std::string number_at(Scalar scalar, const std::byte* bytes) {
+  return with_scalar(scalar, [&]<class T>(T) { return fmt::format("{}", +load_scalar<T>(bytes)); });
+}
+
+// How two elements differ, or nothing if they do so only in their padding.
+std::optional<std::string> compare_elements(const ElementType& type, const std::byte* first,
+                                            const std::byte* second) {
+  const Field whole{.scalar = type.scalar(), .count = type.size() / size_of(type.scalar())};
+  for (const Field& field : type.fields().empty() ? std::span(&whole, 1) : type.fields()) {
+    const std::size_t size = size_of(field.scalar);
+    for (std::size_t number = 0; number < field.count; ++number) {
+      const std::size_t at = field.offset + (number * size);
+      if (std::memcmp(first + at, second + at, size) == 0) continue;
+      std::string part = field.name.empty() ? "" : "." + field.name;
+      if (field.count > 1) {
+        part += part.empty() ? fmt::format(", byte {},", number) : fmt::format("[{}]", number);
+      }
+      return fmt::format("{} was {} after the step, and {} after its replay", part,
+                         number_at(field.scalar, first + at), number_at(field.scalar, second + at));
+    }
+  }
+  return std::nullopt;
+}
+
+Fault replay_fault(const std::string& array, std::optional<std::uint64_t> index, std::string why) {
+  return {.kind = Fault::Kind::replay_differs,
+          .array = array,
+          .index = index,
+          .reason = std::move(why)};
+}
+
+std::optional<Fault> compare_arrays(Result first, Result second) {
+  const ArraySpec& spec = *first.extent().spec;
+  if (const ArraySpec& other = *second.extent().spec; !spec.stores_like(other)) {
+    return replay_fault(spec.name, std::nullopt,
+                        fmt::format("{} was {} after the step, and {} after its replay", spec.name,
+                                    spec.describe(), other.describe()));
+  }
+  const std::size_t size = spec.type.size();
+  const std::uint64_t common = std::min(first.extent().bytes(), second.extent().bytes());
+  const std::uint64_t stride = std::max<std::uint64_t>(block_bytes / size, 1) * size;
+  for (std::uint64_t offset = 0; offset < common; offset += stride) {
+    const std::size_t length = std::min(stride, common - offset);
+    const std::byte* const one = first.read(offset, length).data();
+    const std::byte* const two = second.read(offset, length).data();
+    if (one == two || std::memcmp(one, two, length) == 0) continue;
+    for (std::size_t at = 0; at < length; at += size) {
+      const auto how = compare_elements(spec.type, one + at, two + at);
+      if (!how) continue;
+      const std::uint64_t index = (offset + at) / size;
+      return replay_fault(spec.name, index,
+                          spec.is_stream
+                              ? fmt::format("byte {} of the stream {}{}", index, spec.name, *how)
+                              : fmt::format("{}[{}]{}", spec.name, index, *how));
+    }
+  }
+  if (first.extent().rows == second.extent().rows) return std::nullopt;
+  return replay_fault(
+      spec.name, common / size,
+      fmt::format("{} had {} {} after the step, and {} after its replay", spec.name,
+                  first.extent().rows, spec.is_stream ? "bytes" : "rows", second.extent().rows));
+}
+
+}  // namespace
+
+std::optional<Fault> replay_difference(const SnapshotView& first, const SnapshotView& second) {
+  std::map<std::string, std::pair<std::optional<Result>, std::optional<Result>>> results;
+  for (std::size_t array = 0; const ArrayExtent& extent : first.manifest().arrays) {
+    results[extent.spec->name].first.emplace(first, array++);
+  }
+  for (std::size_t array = 0; const ArrayExtent& extent : second.manifest().arrays) {
+    results[extent.spec->name].second.emplace(second, array++);
+  }
+
+  std::optional<Fault> found;
+  std::size_t others = 0;
+  for (const auto& [name, both] : results) {
+    std::optional<Fault> fault =
+        both.first && both.second
+            ? compare_arrays(*both.first, *both.second)
+            : replay_fault(name, std::nullopt,
+                           fmt::format("{} exists only after {}", name,
+                                       both.first ? "the step, not its replay" : "the replay"));
+    if (fault && found) ++others;
+    if (!found) found = std::move(fault);
+  }
+  if (others > 0)
+    found->reason += fmt::format("; {} more differ{}", others, others == 1 ? "s" : "");
+  return found;
+}
+
+}  // namespace belay::detail
