@@ -11,19 +11,19 @@
 namespace clamr {
 namespace {
 
-enum ExitCode { done = 0, failed = 1, bad_usage = 2 };
+enum ExitCode { done = 0, failed = 1, bad_usage = 2, stopped = 75 };
 
-void check_report_path(const Team& team, const Settings& settings) {
+void protect_inputs(const Team& team, const Settings& settings, const std::string& output_flag,
+                    const std::filesystem::path& output) {
   const auto protect = [&](const char* flag, const std::filesystem::path& input) {
     std::error_code ignored;
-    const int same = std::filesystem::equivalent(settings.report, input, ignored);
+    const int same = std::filesystem::equivalent(output, input, ignored);
     if (team.gather(same).front() == 0) return;
-    throw UsageError(std::string("--report would overwrite ") + flag);
+    throw UsageError(output_flag + " would overwrite " + flag);
   };
   protect("--initial-state", settings.initial_state);
   protect("-R", settings.restart);
   protect("--config", settings.config);
-  team.on_root([&] { require_writable_report(settings.report); });
 }
 
 ExitCode run(const Team& team, int argc, char** argv) {
@@ -39,11 +39,16 @@ ExitCode run(const Team& team, int argc, char** argv) {
       return done;
     }
     const std::filesystem::path& report_path = settings.report;
-    if (!report_path.empty()) check_report_path(team, settings);
+    if (!settings.trace.empty()) protect_inputs(team, settings, "--trace", settings.trace);
+    if (!report_path.empty()) {
+      protect_inputs(team, settings, "--report", report_path);
+      team.on_root([&] { require_writable_report(report_path); });
+    }
     const Report report = simulate(team, settings);
     if (report.error) console.warn(*report.error);
     if (!report_path.empty()) team.on_root([&] { write_report(report_path, report); });
-    return report.error ? failed : done;
+    if (report.error) return failed;
+    return report.stop_reason ? stopped : done;
   } catch (const UsageError& error) {
     console.warn(std::string(error.what()) + " (see --help)");
     return bad_usage;

@@ -242,8 +242,8 @@ void assign_option(Options& options, std::string_view key, std::string_view valu
 }
 
 std::string near_key(std::string_view key) {
-  auto [distance, nearest] = nearest_key(key);
-  return distance <= 3 ? std::move(nearest) : "";
+  std::string nearest = nearest_key(key).second;
+  return edit_distance(key, nearest) <= 2 ? std::move(nearest) : "";
 }
 
 void validate_options(const Options& options) {

@@ -176,12 +176,12 @@ Engine::Verdict Engine::try_state(Trial trial) {
   vote.overdue = in_use(schedule_.overdue(now()));
   vote_on_timing(vote);
   const Tally tally = agree(std::move(vote));
-  follow_timing(tally, verdict);
 
   if (verdict.time) verdict.time = std::isfinite(tally.time) ? tally.time : time_;
   verdict.overdue = tally.overdue;
   verdict.overflowed = tally.overflowed;
   verdict.device_depth = tally.device_depth;
+  follow_timing(tally, verdict);
   if (tally.fault_rank) {
     // Comes before the schema: a rollback also mends ranks that a bad step has set apart.
     verdict.fault = share_fault(comm_, *tally.fault_rank, trial.fault);

@@ -67,6 +67,7 @@ TEST(Flags, BadOnesAreNamed) {
            {"-R a --resume", "excludes"},
            {"--device tpu", "'tpu'"},
            {"-c -1", "-c must"},
+           {"--wall-time 0", "--wall-time must"},
            {"--format netcdf", "'netcdf'"},
            {"--compress gzip", "'gzip'"},
            {"--redundancy 3", "K+M"},
@@ -189,6 +190,61 @@ TEST_F(Program, KilledJobIsResumed) {
   EXPECT_TRUE(std::filesystem::exists(folder / "checkpoint_output/step-00000009.belay"));
   ASSERT_EQ(launch_on(0, flags).exit_code, 0);
   EXPECT_EQ(ending.at("digest"), report().at("digest"));
+}
+
+TEST_F(Program, StopsInTimeAndResumesToTheSameDigest) {
+  // Once the first checkpoint is there, the signals are being caught.
+  const auto signalled = [&](const std::string& name, const std::string& flags) {
+    const std::string script = "\"$@\" & until [ -e " + name + "/step-00000000.belay ]; " +
+                               "do sleep 0.02; done; kill -" + name + " $!; wait $!";
+    std::vector<std::string> command = words_of(CLAMR_MINI " -c 1000000 " + flags);
+    command.insert(command.begin(), {"sh", "-c", script, "sh"});
+    return launch(command, {.ranks = 2, .directory = folder.path()});
+  };
+  const std::string problem = "-n 24 -i 0 --report r.json ";
+  write_file(folder / "stop", "");
+  for (const std::string how : {"TERM", "USR1", "wall", "file"}) {
+    const std::string flags = problem + "-t 1000000000 --dir " + how;
+    const Outcome outcome = how == "wall"   ? launch_on(2, flags + " --wall-time 0.6")
+                            : how == "file" ? launch_on(2, flags + " --stop-file stop")
+                                            : signalled(how, flags);
+    ASSERT_EQ(outcome.exit_code, 75) << how << outcome.err;
+    EXPECT_EQ(occurrences(outcome.out, "stopped for the"), 1);
+    const json stopped = report();
+    EXPECT_EQ(stopped.at("stop_reason"), how == "wall"   ? "wall time"
+                                         : how == "file" ? "stop file"
+                                                         : "signal");
+    const std::string rest = problem + "-t " + std::to_string(stopped.at("step").get<int>() + 9);
+    ASSERT_EQ(launch_on(0, rest + " --resume --dir " + how).exit_code, 0);
+    const json resumed = report();
+    EXPECT_EQ(resumed.at("restarted_from").at("step"), stopped.at("step"));
+    EXPECT_TRUE(resumed.at("stop_reason").is_null());
+    ASSERT_EQ(launch_on(0, rest).exit_code, 0);
+    EXPECT_EQ(resumed.at("digest"), report().at("digest"));
+  }
+}
+
+TEST_F(Program, AStopAtTheLastStepCompletesTheRunAndOneThatCannotSaveFails) {
+  write_file(folder / "stop", "");
+  EXPECT_EQ(launch_on(2, "-n 8 -t 1 --stop-file stop --node-every 1 --node-dir n").exit_code, 0);
+  EXPECT_EQ(occurrences(launch_on(2, "-n 8 -t 1 --resume --node-dir n").out, "from disk: "), 1);
+  std::filesystem::create_directories(folder / "full/step-00000001.belay.restoring/x");
+  expect_one_error(1, "-n 8 --wall-time 1e-3 --dir full", "step 1 was not saved");
+}
+
+TEST_F(Program, PassesTheReplayCheckAndShowsItsCosts) {
+  const std::string flags = "-n 20 -l 2 -t 60 --report r.json ";
+  ASSERT_EQ(launch_on(0, flags).exit_code, 0);
+  const json clean = report();
+  const Outcome outcome = launch_on(
+      3, flags + "--replay-check -C auto -c 30 --inject nan@40:1 --trace t.json --statistics");
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  EXPECT_EQ(report().at("digest"), clean.at("digest"));
+  EXPECT_EQ(occurrences(outcome.out, "per rank, of 3"), 1);
+  EXPECT_EQ(report().at("statistics").at("disk").at("saves").at("mean"), 3);
+  const std::string trace = json::parse(read_file(folder / "t.json")).dump();
+  EXPECT_EQ(occurrences(trace, "\"fall\""), 3);
+  EXPECT_GT(occurrences(trace, "replay check"), 3 * 60);
 }
 
 TEST_F(Program, FlagsWinOverVariablesAndThoseOverTheFile) {

@@ -105,6 +105,8 @@ TEST(Configure, AServiceReadsTheEnvironmentUnlessToldNotTo) {
     EXPECT_EQ(service.options().memory.depth, reads ? 6 : 2);
     service.close();
   }
+  const Variable unrelated("BELAY_LOG_FILE", "not stop.file");
+  EXPECT_NO_THROW(configure(MPI_COMM_WORLD, {}));
   const Variable slip("BELAY_DISK_KEPP", "1");
   EXPECT_TRUE(all_throw(ErrorCode::invalid_argument, "BELAY_DISK_KEPP: unknown key",
                         [&] { const Service service(MPI_COMM_WORLD, state); }));

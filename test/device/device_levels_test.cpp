@@ -83,6 +83,25 @@ TEST_P(DeviceLevels, ADamagedDeviceRingFallsBackOnTheSpill) {
   EXPECT_TRUE(run.is_at(0));
 }
 
+TEST_P(DeviceLevels, TheReplayCheckSeesDeviceArraysAndSpillsCountAsBackground) {
+  DeviceState run(gpu, {.device = {.every = automatic}});
+  const auto array = run.make("a", ramp_of(20'000, 0), {.flags = by_reference});
+  run.service.start();
+  double unregistered = 0;
+  const auto step = [&](double added) {
+    std::vector<double> values = run.get(array);
+    values[15'000] += added;
+    run.put(array.write(), values);
+  };
+  EXPECT_FALSE(run.service.check_replay([&] { step(1); }));
+  EXPECT_EQ(run.get(array)[15'000], 15'001);
+  EXPECT_EQ(run.service.check_replay([&] { step(++unregistered); }).value().index, 15'000);
+  ASSERT_FALSE(run.service.finish_step());
+  run.service.wait();
+  EXPECT_GT(run.service.interval(Level::device).steps(), 0);
+  EXPECT_GT(run.service.statistics()[Level::memory].background_seconds, 0);
+}
+
 TEST_P(DeviceLevels, TheRingShrinksToItsBudgetAndThenOverflows) {
   Options options{.device = {.depth = 5, .budget = 3 * array_bytes}, .memory = {.every = never}};
   {

@@ -2,6 +2,11 @@ belay_add_test(verdict_test SOURCES verdict_test.cpp RANKS 1 3)
 belay_add_test(restart_test SOURCES restart_test.cpp RANKS 1 7)
 belay_add_test(escalation_test SOURCES escalation_test.cpp RANKS 1 3)
 
+find_package(nlohmann_json REQUIRED)
+belay_add_test(production_test RANKS 1 3 LINKS belay_test_disk nlohmann_json::nlohmann_json
+               SOURCES interval_test.cpp observation_test.cpp replay_test.cpp stop_test.cpp)
+set_property(TEST production_test.3 APPEND PROPERTY ENVIRONMENT BELAY_TEST_THREADS=funneled)
+
 belay_add_test(tutorial_test SERIAL SOURCES tutorial_test.cpp LINKS belay_test_launch belay_test_support belay::belay)
 add_dependencies(tutorial_test belay_tutorial_1 belay_tutorial_2)
 target_compile_definitions(tutorial_test PRIVATE

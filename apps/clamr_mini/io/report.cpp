@@ -18,6 +18,27 @@ belay::Error cannot_write(const std::filesystem::path& path, int error) {
           {.path = path.string()}};
 }
 
+Json to_json(const belay::Spread& spread) {
+  return {{"min", spread.min}, {"mean", spread.mean}, {"max", spread.max}};
+}
+
+Json to_json(const belay::JobStatistics& statistics) {
+  Json json{{"ranks", statistics.ranks}, {"check_seconds", to_json(statistics.check_seconds)}};
+  for (std::size_t at = 0; at < statistics.levels.size(); ++at) {
+    const belay::JobLevelStatistics& level = statistics.levels[at];
+    json[std::string(to_string(static_cast<belay::Level>(at)))] = {
+        {"saves", to_json(level.saves)},
+        {"saved_bytes", to_json(level.saved_bytes)},
+        {"save_seconds", to_json(level.save_seconds)},
+        {"background_seconds", to_json(level.background_seconds)},
+        {"restores", to_json(level.restores)},
+        {"restore_seconds", to_json(level.restore_seconds)},
+        {"steps_lost", to_json(level.steps_lost)},
+        {"lost_seconds", to_json(level.lost_seconds)}};
+  }
+  return json;
+}
+
 Json to_json(const Report& report) {
   const Ending ending = report.ending.value_or(Ending{});
   Json json{{"step", ending.step}, {"time", ending.time},     {"cells", ending.cells},
@@ -37,6 +58,8 @@ Json to_json(const Report& report) {
   if (const auto& copy = report.restarted_from) {
     json["restarted_from"] = {{"step", copy->step}, {"level", to_string(copy->level)}};
   }
+  json["stop_reason"] = report.stop_reason ? Json(to_string(*report.stop_reason)) : Json();
+  json["statistics"] = report.statistics ? to_json(*report.statistics) : Json();
   json["error"] = report.error ? Json(*report.error) : Json();
   return json;
 }

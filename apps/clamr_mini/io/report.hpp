@@ -1,6 +1,6 @@
 #pragma once
 
-#include <belay/verdict.hpp>
+#include <belay/service.hpp>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -22,6 +22,8 @@ struct Report {
   std::optional<Ending> ending{};  ///< Empty if the run failed before it had a state.
   std::vector<belay::Fall> rollbacks{};
   std::optional<belay::SnapshotCopy> restarted_from{};
+  std::optional<belay::StopReason> stop_reason{};
+  std::optional<belay::JobStatistics> statistics{};
   std::optional<std::string> error{};
 };
 

@@ -2,6 +2,7 @@
 
 #include <belay/configure.hpp>
 #include <belay/error.hpp>
+#include <csignal>
 
 namespace clamr {
 namespace {
@@ -26,6 +27,8 @@ bool may_exist(const std::filesystem::path& folder) {
 belay::Options options_in_force(const Team& team, const Settings& settings) {
   belay::Options options;
   options.device.every = options.memory.every = belay::never;
+  const std::vector<int> usual_signals{SIGTERM, SIGUSR1};
+  options.stop = {.signals = usual_signals, .slurm = true};
   try {
     options = belay::configure(team.comm(), options, settings.config);
   } catch (const belay::Error& error) {
@@ -34,6 +37,8 @@ belay::Options options_in_force(const Team& team, const Settings& settings) {
   for (const auto& [key, value] : settings.options) belay::set_option(options, key, value);
   if (!settings.dir.empty()) options.disk.directory = settings.dir;
   if (!settings.node_dir.empty()) options.node.directory = settings.node_dir;
+  if (!settings.stop_file.empty()) options.stop.file = settings.stop_file;
+  if (!settings.trace.empty()) options.trace.file = settings.trace;
 
   std::filesystem::path& folder = options.disk.directory;
   if (folder.empty()) folder = default_dir;
@@ -42,7 +47,13 @@ belay::Options options_in_force(const Team& team, const Settings& settings) {
   }
   // Naming its folder turns a level on, and makes the folder.
   const bool reads_disk = settings.resume && team.gather(int{may_exist(folder)}).front() != 0;
-  if (options.disk.every == belay::never && !reads_disk) folder.clear();
+  const belay::StopOptions& stop = options.stop;
+  const bool asks_for_stop = stop.wall_time != belay::Seconds{} || !stop.file.empty() ||
+                             (!stop.signals.empty() && stop.signals != usual_signals);
+  if (options.disk.every == belay::never && !reads_disk && !asks_for_stop) {
+    folder.clear();
+    options.stop = {};
+  }
   if (options.node.every == belay::never && !settings.resume) options.node.directory.clear();
   return options;
 }

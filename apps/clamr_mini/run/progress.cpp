@@ -16,6 +16,10 @@ std::string describe_saves(const belay::Options& options, bool on_gpu) {
   std::string text;
   const auto add = [&](std::string_view what, belay::Interval every, const std::string& detail) {
     if (every == belay::never) return;
+    if (every == belay::automatic) {
+      text += fmt::format("; {} when it pays{}", what, detail);
+      return;
+    }
     text += fmt::format(
         "; {} every {}{}", what,
         every.steps() > 0 ? counted(every.steps(), "step") : duration_text(every.seconds()),
@@ -85,11 +89,14 @@ void Progress::print_fall(const belay::Fall& fall, double cfl) const {
                              to_string(fall.restored.level), fall.attempt, remedy));
 }
 
-void Progress::print_summary(const Ending& ending, const belay::Statistics& statistics) const {
+void Progress::print_summary(const Report& report, const belay::Statistics& statistics) const {
+  const Ending& ending = *report.ending;
   const double wall = clock_.seconds();
   std::string text = fmt::format(
-      "\nfinished at step {}, time {:.6g}, with {} after {}\n  mass       {:.17g} ({:+.1e})\n"
+      "\n{} at step {}, time {:.6g}, with {} after {}\n  mass       {:.17g} ({:+.1e})\n"
       "  digest     {}\n",
+      report.stop_reason ? fmt::format("stopped for the {}", to_string(*report.stop_reason))
+                         : "finished",
       ending.step, ending.time, counted(ending.cells, "cell"), duration_text(wall), ending.mass,
       ending.mass / first_mass_ - 1, ending.digest);
   const auto add_cost = [&](std::string_view what, double seconds, const std::string& detail) {

@@ -35,7 +35,7 @@ class Progress {
   void count_step(std::uint64_t cells, double solver_seconds);
   void print_line(std::int64_t step, const State& state, const Solver& solver, double mass);
   void print_fall(const belay::Fall& fall, double cfl) const;
-  void print_summary(const Ending& ending, const belay::Statistics& statistics) const;
+  void print_summary(const Report& report, const belay::Statistics& statistics) const;
 
  private:
   const Console& console_;

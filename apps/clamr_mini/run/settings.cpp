@@ -107,6 +107,20 @@ class Flags {
       set(std::to_string(number(flag, text, low, high)));
     });
   }
+  /// The same for a number of steps, or auto.
+  void add_interval(const std::string& flag, const Keys& keys, const std::string& help) {
+    add(flag, "STEPS|auto", help, [=, set = option_setter(flag, keys)](const std::string& text) {
+      set(text == "auto"
+              ? text
+              : std::to_string(number<std::int64_t>(flag, text, 0, belay::limits::step)));
+    });
+  }
+  /// The same for a number of seconds.
+  void add_seconds(const std::string& flag, const Keys& keys, const std::string& help) {
+    add(flag, "SECONDS", help, [=, set = option_setter(flag, keys)](const std::string& text) {
+      set(fmt::format("{} s", number(flag, text, least_positive, largest)));
+    });
+  }
 
  private:
   std::function<void(const std::string&)> option_setter(const std::string& flag, const Keys& keys) {
@@ -153,8 +167,7 @@ void declare_flags(CLI::App& app, Settings& into, int ranks) {
             });
 
   flags.begin_group("Protection");
-  flags.add_whole_option("-C", "STEPS", {"memory.every", "device.every"}, 0, belay::limits::step,
-                         "Snapshot to memory this often (off)");
+  flags.add_interval("-C", {"memory.every", "device.every"}, "Snapshot to memory this often (off)");
   flags.add_whole_option("-b", "DEPTH", {"memory.depth", "device.depth"}, 1, max_snapshot_depth,
                          "Snapshots kept (2)");
   flags.add_number("-u", "PERCENT", into.mass_percent, 0.0, largest,
@@ -164,11 +177,13 @@ void declare_flags(CLI::App& app, Settings& into, int ranks) {
   flags.add(
       "--inject", "KIND@STEP[:RANK]", "One fault: nan, bitflip, mass, snapshot or kill; repeatable",
       [&into, ranks](const auto& text) { into.injections.push_back(injection(text, ranks)); });
+  flags.add_switch("--replay-check", into.replay_check,
+                   "Take every step twice, and fail if the results differ");
   flags.add_path("--config", "FILE", into.config, "belay's options as INI; flags win over it");
 
   flags.begin_group("Checkpoints");
-  flags.add_whole_option("-c", "STEPS", {"disk.every"}, 0, belay::limits::step,
-                         "Checkpoint this often, at the start and at the end; keep 3 (off)");
+  flags.add_interval("-c", {"disk.every"},
+                     "Checkpoint this often, at the start and at the end; keep 3 (off)");
   flags.add_path("--dir", "DIR", into.dir, "Where checkpoints go (checkpoint_output)");
   flags.add_option("--format", "NAME", {"disk.format"}, "mpiio or hdf5 (mpiio)");
   flags.add_option("--compress", "NAME", {"disk.compression"}, "none, lz4 or zstd (none)");
@@ -179,10 +194,13 @@ void declare_flags(CLI::App& app, Settings& into, int ranks) {
   flags
       .add_switch("--resume", into.resume, "Go on from the newest good copy, if there ever was one")
       ->excludes(restart);
+  flags.add_seconds("--wall-time", {"stop.wall_time"},
+                    "Checkpoint and stop in time; SIGTERM and SIGUSR1 do so at once");
+  flags.add_path("--stop-file", "FILE", into.stop_file, "Checkpoint and stop once this exists");
 
   flags.begin_group("Node-local copies");
-  flags.add_whole_option("--node-every", "STEPS", {"node.every"}, 0, belay::limits::step,
-                         "Copy to the node's own storage this often (off)");
+  flags.add_interval("--node-every", {"node.every"},
+                     "Copy to the node's own storage this often (off)");
   flags.add_path("--node-dir", "DIR", into.node_dir, "Where the copies go (a folder in /dev/shm)");
   flags.add_option("--redundancy", "SCHEME", {"node.redundancy"},
                    "none, partner, or K+M for Reed-Solomon parity (none)");
@@ -194,6 +212,9 @@ void declare_flags(CLI::App& app, Settings& into, int ranks) {
   flags.add_steps("-g", into.frame_every, "Write a PNG frame this often (off)");
   flags.add_path("--frames-dir", "DIR", into.frames_dir, "Where frames go (graphics_output)");
   flags.add_path("--report", "FILE", into.report, "Write a JSON report at the end");
+  flags.add_path("--trace", "FILE", into.trace, "Write a trace that opens in Perfetto");
+  flags.add_switch("--statistics", into.statistics,
+                   "Print each level's costs over all ranks at the end");
   flags.add_switch("--memory-report", into.memory_report, "List rank 0's arrays at the end");
   flags.add_switch("--print-options", into.print_options,
                    "Print belay's options in force as INI, and do not run");
@@ -206,7 +227,7 @@ CommandLine parse_command_line(int argc, const char* const* argv, int ranks) {
   Settings& settings = line.settings;
   CLI::App app("Shallow water on an adaptive mesh, protected by belay.", "clamr_mini");
   app.set_version_flag("--version", "clamr_mini " BELAY_VERSION);
-  app.footer("Exit codes: 0 done, 1 failed, 2 bad usage.");
+  app.footer("Exit codes: 0 done, 1 failed, 2 bad usage, 75 stopped early at a good checkpoint.");
   app.get_formatter()->column_width(32);
   declare_flags(app, settings, ranks);
   try {

@@ -43,12 +43,16 @@ struct Settings {
   std::vector<std::pair<std::string, std::string>> options{};
   std::filesystem::path dir{};
   std::filesystem::path node_dir{};
+  std::filesystem::path stop_file{};
   std::vector<Injection> injections{};
+  bool replay_check = false;
 
   std::int64_t print_every = 100;
   std::int64_t frame_every = 0;
   std::filesystem::path frames_dir = "graphics_output";
   std::filesystem::path report{};
+  std::filesystem::path trace{};
+  bool statistics = false;
   bool memory_report = false;
   bool print_options = false;
 };

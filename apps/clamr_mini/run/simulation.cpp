@@ -31,7 +31,7 @@ class Simulation {
   Report run() {
     try {
       begin();
-      while (!is_finished()) take_step();
+      while (!is_finished() && !service_->stop_reason()) take_step();
       finish();
     } catch (const belay::Error& error) {
       report_.error = error.what();
@@ -93,6 +93,7 @@ class Simulation {
       const bool is_storage =
           error.code() == belay::ErrorCode::no_space || error.code() == belay::ErrorCode::io_failed;
       if (!is_storage || service_->step() != step_) throw;
+      if (service_->stop_reason() && !is_on_disk()) throw;
       progress_.warn_of_failed_save(error);
     }
   }
@@ -102,9 +103,28 @@ class Simulation {
            (settings_.end_time && state_.time >= *settings_.end_time);
   }
 
+  [[nodiscard]] bool is_on_disk() const {
+    const std::optional<belay::SnapshotInfo> saved = service_->last_saved(belay::Level::disk);
+    return saved && saved->step == step_;
+  }
+
+  belay::CheckResult advance() {
+    belay::CheckResult stable;
+    const auto step = [&] { stable = solver_.step(settings_.end_time.value_or(HUGE_VAL)); };
+    if (!settings_.replay_check) {
+      step();
+    } else if (const auto fault =
+                   service_->check_replay(step, [&] { solver_.adopt_mesh_in_place(); })) {
+      ++step_;
+      throw belay::Error(belay::ErrorCode::check_failed,
+                         "step " + std::to_string(step_) + " does not replay: " + fault->reason);
+    }
+    return stable;
+  }
+
   void take_step() {
     const Stopwatch watch;
-    const belay::CheckResult stable = solver_.step(settings_.end_time.value_or(HUGE_VAL));
+    const belay::CheckResult stable = advance();
     progress_.count_step(solver_.total_cells(), watch.seconds());
     injector_.strike(++step_, state_, solver_, *service_);
     std::optional<belay::Fall> fall;
@@ -129,17 +149,20 @@ class Simulation {
 
   void save_last_step() {
     survive_failed_save([&] { service_->wait(); });
-    if (service_->options().disk.every == belay::never) return;
-    const std::optional<belay::SnapshotInfo> saved = service_->last_saved(belay::Level::disk);
-    if (saved && saved->step == step_) return;
+    const bool is_wanted =
+        service_->options().disk.every != belay::never || service_->stop_reason();
+    if (!is_wanted || is_on_disk()) return;
     service_->snapshot({.level = belay::Level::disk});
     service_->wait();
   }
 
   void finish() {
     save_last_step();
+    if (is_finished()) service_->clear_stop();
+    report_.stop_reason = service_->stop_reason();
     describe_ending();
-    progress_.print_summary(*report_.ending, service_->statistics());
+    progress_.print_summary(report_, service_->statistics());
+    if (settings_.statistics) console_.print("\n" + to_string(*report_.statistics));
     if (settings_.memory_report) console_.print("\n" + to_string(registry_.memory_report()));
     service_->close();
   }
@@ -173,6 +196,7 @@ class Simulation {
                       .mass = total_mass(team_, state_),
                       .digest = digest_of(team_, state_),
                       .cfl = state_.cfl};
+    if (service_) report_.statistics = service_->job_statistics();
   }
 
   void draw() { write_frame(team_, state_, settings_.frames_dir, step_); }

@@ -58,6 +58,15 @@ void Solver::adopt_mesh() {
     rebalance(team_, state_, shares_);
     shares_ = team_.gather(Share::of(state_));
   }
+  link_mesh();
+}
+
+void Solver::adopt_mesh_in_place() {
+  shares_ = team_.gather(Share::of(state_));
+  link_mesh();
+}
+
+void Solver::link_mesh() {
   team_.agree([&] {
     cuts_ = Cuts(shares_);
     link_own_cells();

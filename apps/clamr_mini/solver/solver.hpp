@@ -18,6 +18,8 @@ class Solver {
   /// Takes up cells that were made, read or restored: spreads them evenly and finds their
   /// neighbours. They must tile the grid in the curve's order. Throws unless they are 2:1 balanced.
   void adopt_mesh();
+  /// The same, but every cell stays on its rank.
+  void adopt_mesh_in_place();
   /// Splits these cells once, and whichever others the balance requires.
   void refine_where(const std::function<bool(const Cell&)>& wanted);
   /// Takes the water as it is now as the reference of the stability check. For a new run.
@@ -38,6 +40,7 @@ class Solver {
  private:
   struct Tally;
 
+  void link_mesh();
   void link_own_cells();
   Survey regrid();
   Tally count_up(const std::function<void(Tally&)>& work);
