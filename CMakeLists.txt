@@ -24,6 +24,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 include(cmake/CompilerFlags.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/Fortran.cmake)
 
 add_subdirectory(src)
 

@@ -4,7 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${BELAY_BUILD_DIR:-$root/build}
 
-build_packages=(cmake make g++ pkg-config mpich libmpich-dev libhdf5-mpich-dev libssl-dev
+build_packages=(cmake make g++ gfortran pkg-config mpich libmpich-dev libhdf5-mpich-dev libssl-dev
   libxxhash-dev libisal-dev libblosc-dev libfmt-dev libcli11-dev libinih-dev nlohmann-json3-dev
   libpng-dev libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev)
 

@@ -82,6 +82,8 @@ enum {
 
 enum { BELAY_LEVEL_DEVICE = 0, BELAY_LEVEL_MEMORY = 1, BELAY_LEVEL_NODE = 2, BELAY_LEVEL_DISK = 3 };
 
+enum { BELAY_STOP_NONE = 0, BELAY_STOP_WALL_TIME = 1, BELAY_STOP_FILE = 2, BELAY_STOP_SIGNAL = 3 };
+
 /* For the step of a snapshot. */
 enum { BELAY_CURRENT_STEP = -1 };
 
@@ -212,6 +214,9 @@ int belay_suspend(belay_service* service);
 /* Local. */
 
 int belay_step(const belay_service* service, int64_t* step);
+/* Why the run should end now, with its step durable on disk. The same on all ranks. */
+int belay_stop_reason(const belay_service* service, int* reason);
+int belay_clear_stop(belay_service* service);
 /* Where the last rollback, resume or restart found its snapshot, or -1 if there was none. */
 int belay_restored_level(const belay_service* service, int* level);
 /* Why the last state that was judged bad was so. Valid until the next verdict. Never null. */

@@ -5,4 +5,10 @@ belay_add_layer(bindings
     c/errors.cpp
     c/option_calls.cpp
     c/registry_calls.cpp
-    c/service_calls.cpp)
+    c/service_calls.cpp
+    fortran/module_calls.cpp
+    fortran/shaped_registry.cpp)
+
+if(BELAY_FORTRAN)
+  add_subdirectory(fortran)
+endif()

@@ -5,3 +5,13 @@ belay_add_test(bindings_programs_test SERIAL SOURCES examples_test.cpp
 add_dependencies(bindings_programs_test belay_example_c)
 target_compile_definitions(bindings_programs_test PRIVATE
   BELAY_EXAMPLE_C="$<TARGET_FILE:belay_example_c>")
+
+if(BELAY_FORTRAN)
+  add_executable(fortran_test fortran_test.f90)
+  target_link_libraries(fortran_test PRIVATE belay::fortran)
+  target_compile_options(fortran_test PRIVATE ${belay_fortran_options})
+  add_dependencies(bindings_programs_test belay_example_fortran fortran_test)
+  target_compile_definitions(bindings_programs_test PRIVATE
+    BELAY_EXAMPLE_FORTRAN="$<TARGET_FILE:belay_example_fortran>"
+    BELAY_FORTRAN_TEST="$<TARGET_FILE:fortran_test>")
+endif()

@@ -212,6 +212,22 @@ TEST_F(CApi, RestartsWithAttributesStreamsAndRestoreOptions) {
   end_service();
 }
 
+TEST_F(CApi, AStopFileEndsTheRun) {
+  const TempDir folder;
+  EXPECT_OK(belay_set_option(options, "disk.directory", (folder / "backups").c_str()));
+  EXPECT_OK(belay_set_option(options, "stop.file", (folder / "stop").c_str()));
+  make_service();
+  EXPECT_OK(belay_start(service, 0));
+  write_file(folder / "stop", "");
+  int reason = BELAY_STOP_NONE;
+  while (reason == BELAY_STOP_NONE && finish_step() == 0) belay_stop_reason(service, &reason);
+  EXPECT_EQ(reason, BELAY_STOP_FILE);
+  EXPECT_OK(belay_clear_stop(service));
+  EXPECT_OK(belay_stop_reason(service, &reason));
+  EXPECT_EQ(reason, BELAY_STOP_NONE);
+  end_service();
+}
+
 TEST_F(CApi, NullHandlesAreErrors) {
   const auto is_refused = [](int result, std::string_view what) {
     return fails(result, BELAY_INVALID_ARGUMENT, std::string(what) + " is null");

@@ -18,5 +18,19 @@ TEST(CExample, RollsBackAcrossAResizeAndRestartsOnMoreRanks) {
   EXPECT_EQ(output_of(BELAY_EXAMPLE_C, 3, folder), "from step 40: 1920 particles at 40.0\n");
 }
 
+#ifdef BELAY_EXAMPLE_FORTRAN
+TEST(FortranExample, RollsBackAcrossAReshapeAndRestartsOnMoreRanks) {
+  const TempDir folder;
+  EXPECT_EQ(output_of(BELAY_EXAMPLE_FORTRAN, 2, folder),
+            "taken back to 4 x 6\ntime 5.0: 8 x 24 cells at 11.0\n");
+  EXPECT_EQ(output_of(BELAY_EXAMPLE_FORTRAN, 3, folder), "time 10.0: 16 x 48 cells at 21.0\n");
+}
+
+TEST(FortranModule, PassesItsOwnTests) {
+  const TempDir folder;
+  EXPECT_EQ(output_of(BELAY_FORTRAN_TEST, 2, folder), "all is well\n");
+}
+#endif
+
 }  // namespace
 }  // namespace belay::test

@@ -181,6 +181,17 @@ int belay_step(const belay_service* service, int64_t* step) {
   return guarded([&] { give(step, service_of(service).step()); });
 }
 
+int belay_stop_reason(const belay_service* service, int* reason) {
+  return guarded([&] {
+    const auto stop = service_of(service).stop_reason();
+    give(reason, stop ? BELAY_STOP_WALL_TIME + static_cast<int>(*stop) : BELAY_STOP_NONE);
+  });
+}
+
+int belay_clear_stop(belay_service* service) {
+  return guarded([&] { service_of(service).clear_stop(); });
+}
+
 int belay_restored_level(const belay_service* service, int* level) {
   return guarded([&] { give(level, not_null(service, "the service")->restored_level); });
 }

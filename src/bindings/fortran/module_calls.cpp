@@ -1,0 +1,135 @@
+// What the Fortran module needs beyond belay.h.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "bindings/fortran/shaped_registry.hpp"
+
+namespace belay::fortran {
+namespace {
+
+ShapedRegistry& shaped_registry(belay_registry* registry) {
+  if (registry == nullptr) c::refuse("the registry has not been created");
+  return *static_cast<ShapedRegistry*>(registry);
+}
+
+Shape shape_from(int rank, const std::int64_t* extents) {
+  if (std::any_of(extents, extents + rank, [](std::int64_t extent) { return extent < 0; })) {
+    c::refuse("an extent is negative");
+  }
+  return {extents, extents + rank};
+}
+
+template <class Work>
+int on_array(belay_registry* registry, const char* name, Work&& work) {
+  return c::guarded([&] {
+    ShapedRegistry& shaped = shaped_registry(registry);
+    c::naming(name, [&] { std::forward<Work>(work)(shaped); });
+  });
+}
+
+}  // namespace
+
+// Only for the module. Its registries are made and destroyed here.
+extern "C" {
+
+BELAY_API int belay_fortran_registry_create(belay_registry** registry) {
+  return c::guarded([&] { *registry = new ShapedRegistry; });
+}
+
+BELAY_API void belay_fortran_registry_destroy(belay_registry* registry) {
+  delete static_cast<ShapedRegistry*>(registry);
+}
+
+BELAY_API int belay_fortran_allocate(belay_registry* registry, const char* name, int type, int rank,
+                                     const std::int64_t* shape, int flags, const char* details) {
+  return on_array(registry, name, [&](ShapedRegistry& shaped) {
+    if (rank == 0) c::refuse("its shape is empty");
+    shaped.allocate(name, c::type_from(type), shape_from(rank, shape),
+                    c::array_options_from(flags, details));
+  });
+}
+
+BELAY_API int belay_fortran_bind(belay_registry* registry, const char* name, int type, int rank,
+                                 const std::int64_t* shape, void* address, int has_options,
+                                 int flags, const char* details) {
+  return on_array(registry, name, [&](ShapedRegistry& shaped) {
+    const Storage storage{address, shape_from(rank, shape)};
+    if (address == nullptr && elements_of(storage.shape) != 0) {
+      c::refuse("it is not contiguous, or has no storage");
+    }
+    shaped.bind(
+        name, c::type_from(type), storage,
+        has_options != 0 ? std::optional(c::array_options_from(flags, details)) : std::nullopt);
+  });
+}
+
+/// `in_place` says whether the storage that was bound still holds the array.
+BELAY_API int belay_fortran_locate(belay_registry* registry, const char* name, int type, int rank,
+                                   int for_writing, std::int64_t* shape, const void** address,
+                                   int* in_place) {
+  return on_array(registry, name, [&](ShapedRegistry& shaped) {
+    if (for_writing != 0 && shaped.is_displaced(name)) shaped.take_over(name);
+    const AnyArray array = shaped.state.get(name);
+    if (array.type() != c::type_from(type)) {
+      throw Error(ErrorCode::type_mismatch,
+                  fmt::format("it holds {}, not {}", to_string(array.type()),
+                              to_string(c::type_from(type))));
+    }
+    shaped.require_rank(name, rank);
+    std::ranges::copy(shaped.shape_of(name), shape);
+    *address = for_writing != 0 ? array.write_bytes().data() : array.read_bytes().data();
+    // A Fortran pointer to no elements still needs an address.
+    if (*address == nullptr) *address = registry;
+    *in_place = !array.owned() && !shaped.is_displaced(name);
+  });
+}
+
+BELAY_API int belay_fortran_fetch(belay_registry* registry, const char* name, void* address) {
+  return on_array(registry, name, [&](ShapedRegistry& shaped) {
+    shaped.fetch(name, {address, shaped.shape_of(name)});
+  });
+}
+
+BELAY_API int belay_fortran_resize(belay_registry* registry, const char* name, int rank,
+                                   const std::int64_t* shape) {
+  return on_array(registry, name,
+                  [&](ShapedRegistry& shaped) { shaped.resize(name, shape_from(rank, shape)); });
+}
+
+BELAY_API int belay_fortran_swap(belay_registry* registry, const char* first, const char* second) {
+  return on_array(registry, first, [&](ShapedRegistry& shaped) { shaped.swap(first, second); });
+}
+
+BELAY_API int belay_fortran_remove(belay_registry* registry, const char* name) {
+  return on_array(registry, name, [&](ShapedRegistry& shaped) { shaped.remove(name); });
+}
+
+BELAY_API int belay_fortran_configure(belay_options* options, MPI_Fint comm, const char* file) {
+  if (const int result = c::guarded([] { c::usable(MPI_COMM_WORLD); })) return result;
+  return belay_configure(options, MPI_Comm_f2c(comm), file);
+}
+
+BELAY_API int belay_fortran_service_create(MPI_Fint comm, belay_registry* registry,
+                                           const belay_options* options, belay_service** service) {
+  if (const int result = c::guarded([] { c::usable(MPI_COMM_WORLD); })) return result;
+  if (const int result = belay_service_create(MPI_Comm_f2c(comm), registry, options, service)) {
+    return result;
+  }
+  return c::guarded([&] {
+    ShapedRegistry* const shaped = &shaped_registry(registry);
+    belay_service& made = **service;
+    made.service.add_check("arrays are in place", [shaped] {
+      shaped->require_all_fetched();
+      return true;
+    });
+    made.restorer = [shaped, restore = made.restorer](Checkpoint& checkpoint) {
+      shaped->take_shapes_of(checkpoint.contents());
+      restore(checkpoint);
+    };
+  });
+}
+
+}  // extern "C"
+}  // namespace belay::fortran

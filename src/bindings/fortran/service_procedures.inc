@@ -1,0 +1,290 @@
+! The options' and the service's part of the module belay.
+
+  subroutine create_options(options, stat)
+    type(belay_options), intent(out) :: options
+    integer, intent(out), optional :: stat
+    call report(c_options_create(options%handle), stat)
+  end subroutine
+
+  subroutine destroy_options(options)
+    type(belay_options), intent(inout) :: options
+    call c_options_destroy(options%handle)
+    options%handle = c_null_ptr
+  end subroutine
+
+  subroutine belay_set_option(options, key, value, stat)
+    type(belay_options), intent(in) :: options
+    character(*), intent(in) :: key, value
+    integer, intent(out), optional :: stat
+    call report(c_set_option(options%handle, c_text(key), c_text(value)), stat)
+  end subroutine
+
+  subroutine configure(options, comm, file, stat)
+    type(belay_options), intent(in) :: options
+    integer, intent(in) :: comm
+    character(*), intent(in), optional :: file
+    integer, intent(out), optional :: stat
+    call report(c_configure(options%handle, comm, c_text_or_empty(file)), stat)
+  end subroutine
+
+  subroutine configure_f08(options, comm, file, stat)
+    type(belay_options), intent(in) :: options
+    type(MPI_Comm), intent(in) :: comm
+    character(*), intent(in), optional :: file
+    integer, intent(out), optional :: stat
+    call configure(options, comm%MPI_VAL, file, stat)
+  end subroutine
+
+  subroutine create_service(service, comm, registry, options, stat)
+    type(belay_service), intent(out) :: service
+    integer, intent(in) :: comm
+    type(belay_registry), intent(in) :: registry
+    type(belay_options), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    type(c_ptr) :: chosen
+    chosen = c_null_ptr
+    if (present(options)) chosen = options%handle
+    call report(c_service_create(comm, registry%handle, chosen, service%handle), stat)
+  end subroutine
+
+  subroutine create_service_f08(service, comm, registry, options, stat)
+    type(belay_service), intent(out) :: service
+    type(MPI_Comm), intent(in) :: comm
+    type(belay_registry), intent(in) :: registry
+    type(belay_options), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    call create_service(service, comm%MPI_VAL, registry, options, stat)
+  end subroutine
+
+  subroutine destroy_service(service)
+    type(belay_service), intent(inout) :: service
+    type(callback), pointer :: first
+    call c_service_destroy(service%handle)
+    service%handle = c_null_ptr
+    do while (associated(service%callbacks))
+      first => service%callbacks
+      service%callbacks => first%next
+      deallocate (first)
+    end do
+  end subroutine
+
+  subroutine add_callback(service)
+    type(belay_service), intent(inout) :: service
+    type(callback), pointer :: added
+    allocate (added)
+    added%next => service%callbacks
+    service%callbacks => added
+  end subroutine
+
+  integer(c_int) function run_check(context) bind(c, name='')
+    type(c_ptr), value :: context
+    type(callback), pointer :: own
+    call c_f_pointer(context, own)
+    run_check = merge(1, 0, own%check())
+  end function
+
+  subroutine run_add_terms(sum, context) bind(c, name='')
+    type(c_ptr), value :: sum, context
+    type(callback), pointer :: own
+    call c_f_pointer(context, own)
+    call own%add_terms(belay_sum(sum))
+  end subroutine
+
+  subroutine belay_add_check(service, name, check, stat)
+    type(belay_service), intent(inout) :: service
+    character(*), intent(in) :: name
+    procedure(check_function) :: check
+    integer, intent(out), optional :: stat
+    call add_callback(service)
+    service%callbacks%check => check
+    call report(c_add_check(service%handle, c_text(name), c_funloc(run_check), &
+                            c_loc(service%callbacks)), stat)
+  end subroutine
+
+  subroutine belay_conserve(service, name, terms, relative, absolute, stat)
+    type(belay_service), intent(inout) :: service
+    character(*), intent(in) :: name
+    procedure(terms_subroutine) :: terms
+    real(c_double), intent(in), optional :: relative, absolute
+    integer, intent(out), optional :: stat
+    real(c_double) :: tolerance(2)
+    tolerance = [1e-9_c_double, 0.0_c_double]
+    if (present(relative)) tolerance(1) = relative
+    if (present(absolute)) tolerance(2) = absolute
+    call add_callback(service)
+    service%callbacks%add_terms => terms
+    call report(c_conserve(service%handle, c_text(name), c_funloc(run_add_terms), &
+                           c_loc(service%callbacks), tolerance(1), tolerance(2)), stat)
+  end subroutine
+
+  subroutine add_term(sum, term, stat)
+    type(belay_sum), intent(in) :: sum
+    real(c_double), intent(in) :: term
+    integer, intent(out), optional :: stat
+    call add_terms(sum, [term], stat)
+  end subroutine
+
+  subroutine add_terms(sum, terms, stat)
+    type(belay_sum), intent(in) :: sum
+    real(c_double), contiguous, intent(in) :: terms(:)
+    integer, intent(out), optional :: stat
+    call report(c_sum_add(sum%handle, terms, size(terms, kind=c_size_t)), stat)
+  end subroutine
+
+  subroutine belay_rebase(service, name, stat)
+    type(belay_service), intent(in) :: service
+    character(*), intent(in) :: name
+    integer, intent(out), optional :: stat
+    call report(c_rebase(service%handle, c_text(name)), stat)
+  end subroutine
+
+  subroutine belay_track_time(service, name, stat)
+    type(belay_service), intent(in) :: service
+    character(*), intent(in) :: name
+    integer, intent(out), optional :: stat
+    call report(c_track_time(service%handle, c_text(name)), stat)
+  end subroutine
+
+  subroutine belay_restart(service, path, stat)
+    type(belay_service), intent(in) :: service
+    character(*), intent(in) :: path
+    integer, intent(out), optional :: stat
+    call report(c_restart(service%handle, c_text(path)), stat)
+  end subroutine
+
+  subroutine belay_add_to_snapshot(service, name, stat)
+    type(belay_service), intent(in) :: service
+    character(*), intent(in) :: name
+    integer, intent(out), optional :: stat
+    call report(c_add_to_snapshot(service%handle, c_text(name)), stat)
+  end subroutine
+
+  subroutine belay_start(service, step, stat)
+    type(belay_service), intent(in) :: service
+    integer(c_int64_t), intent(in), optional :: step
+    integer, intent(out), optional :: stat
+    call report(c_start(service%handle, long_or(step, 0)), stat)
+  end subroutine
+
+  subroutine belay_resume(service, resumed, stat)
+    type(belay_service), intent(in) :: service
+    logical, intent(out), optional :: resumed
+    integer, intent(out), optional :: stat
+    integer(c_int) :: found
+    call report(c_resume(service%handle, found), stat)
+    if (present(resumed)) resumed = found /= 0
+  end subroutine
+
+  subroutine belay_try_resume(service, resumed, stat)
+    type(belay_service), intent(in) :: service
+    logical, intent(out), optional :: resumed
+    integer, intent(out), optional :: stat
+    integer(c_int) :: found
+    call report(c_try_resume(service%handle, found), stat)
+    if (present(resumed)) resumed = found /= 0
+  end subroutine
+
+  subroutine belay_finish_step(service, attempt, passed, stat)
+    type(belay_service), intent(in) :: service
+    integer, intent(out) :: attempt
+    logical, intent(in), optional :: passed
+    integer, intent(out), optional :: stat
+    call report(c_finish_step(service%handle, truth_or(passed, .true.), attempt), stat)
+  end subroutine
+
+  subroutine belay_check(service, good, passed, stat)
+    type(belay_service), intent(in) :: service
+    logical, intent(out) :: good
+    logical, intent(in), optional :: passed
+    integer, intent(out), optional :: stat
+    integer(c_int) :: verdict
+    call report(c_check(service%handle, truth_or(passed, .true.), verdict), stat)
+    good = verdict /= 0
+  end subroutine
+
+  subroutine belay_snapshot(service, level, step, id, stat)
+    type(belay_service), intent(in) :: service
+    integer, intent(in), optional :: level
+    integer(c_int64_t), intent(in), optional :: step
+    integer(c_int64_t), intent(out), optional :: id
+    integer, intent(out), optional :: stat
+    integer(c_int64_t) :: taken
+    call report(c_snapshot(service%handle, int_or(level, belay_level_memory), long_or(step, -1), &
+                           taken), stat)
+    if (present(id)) id = taken
+  end subroutine
+
+  subroutine belay_begin_snapshot(service, level, step, stat)
+    type(belay_service), intent(in) :: service
+    integer, intent(in), optional :: level
+    integer(c_int64_t), intent(in), optional :: step
+    integer, intent(out), optional :: stat
+    call report(c_begin_snapshot(service%handle, int_or(level, belay_level_memory), &
+                                 long_or(step, -1)), stat)
+  end subroutine
+
+  subroutine belay_commit_snapshot(service, id, stat)
+    type(belay_service), intent(in) :: service
+    integer(c_int64_t), intent(out), optional :: id
+    integer, intent(out), optional :: stat
+    integer(c_int64_t) :: taken
+    call report(c_commit_snapshot(service%handle, taken), stat)
+    if (present(id)) id = taken
+  end subroutine
+
+  subroutine belay_rollback(service, id, stat)
+    type(belay_service), intent(in) :: service
+    integer(c_int64_t), intent(in), optional :: id
+    integer, intent(out), optional :: stat
+    call report(c_rollback(service%handle, long_or(id, 0)), stat)
+  end subroutine
+
+  subroutine belay_wait(service, stat)
+    type(belay_service), intent(in) :: service
+    integer, intent(out), optional :: stat
+    call report(c_wait(service%handle), stat)
+  end subroutine
+
+  subroutine belay_close(service, stat)
+    type(belay_service), intent(in) :: service
+    integer, intent(out), optional :: stat
+    call report(c_close(service%handle), stat)
+  end subroutine
+
+  subroutine belay_suspend(service, stat)
+    type(belay_service), intent(in) :: service
+    integer, intent(out), optional :: stat
+    call report(c_suspend(service%handle), stat)
+  end subroutine
+
+  ! -1 for a service that has not been created.
+  integer(c_int64_t) function belay_step(service)
+    type(belay_service), intent(in) :: service
+    if (c_step(service%handle, belay_step) /= belay_ok) belay_step = -1
+  end function
+
+  integer function belay_stop_reason(service)
+    type(belay_service), intent(in) :: service
+    if (c_stop_reason(service%handle, belay_stop_reason) /= belay_ok) then
+      belay_stop_reason = belay_stop_none
+    end if
+  end function
+
+  subroutine belay_clear_stop(service, stat)
+    type(belay_service), intent(in) :: service
+    integer, intent(out), optional :: stat
+    call report(c_clear_stop(service%handle), stat)
+  end subroutine
+
+  integer function belay_restored_level(service)
+    type(belay_service), intent(in) :: service
+    if (c_restored_level(service%handle, belay_restored_level) /= belay_ok) then
+      belay_restored_level = -1
+    end if
+  end function
+
+  function belay_fault_reason(service) result(reason)
+    type(belay_service), intent(in) :: service
+    character(:), allocatable :: reason
+    call copy_text(c_fault_reason(service%handle), reason)
+  end function

@@ -1,0 +1,218 @@
+#include "bindings/fortran/shaped_registry.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace belay::fortran {
+namespace {
+
+// A restore of another size goes to memory of the binding's own, until belay_get fetches it.
+class ShapedBinding final : public Binding {
+ public:
+  ShapedBinding(const Storage& storage, std::size_t element_bytes)
+      : address_(storage.address),
+        count_(elements_of(storage.shape)),
+        element_bytes_(element_bytes) {}
+
+  void* data() override { return aside_ ? aside_->data() : address_; }
+  std::size_t size() override { return aside_ ? aside_->size() / element_bytes_ : count_; }
+  [[nodiscard]] bool resizable() const override { return true; }
+  void resize(std::size_t count) override {
+    aside_.reset();
+    if (count != count_) aside_.emplace(count * element_bytes_);
+  }
+
+ private:
+  void* address_;
+  std::size_t count_;
+  std::size_t element_bytes_;
+  std::optional<std::vector<std::byte>> aside_;
+};
+
+std::string shape_name(const std::string& name) { return name + ".shape"; }
+
+ArrayOptions shaped(ArrayOptions options, const Shape& shape) {
+  options.row_shape.clear();
+  if (options.flags.has(rank_local)) return options;
+  if (shape.empty()) {
+    options.flags = options.flags | replicated;
+  } else {
+    options.row_shape.assign(shape.rbegin() + 1, shape.rend());
+  }
+  return options;
+}
+
+std::uint64_t rows_of(const ArrayOptions& options, const Shape& shape) {
+  return options.row_shape.empty() ? elements_of(shape) : shape.back();
+}
+
+// Before the name is given up, so that a refusal changes nothing.
+void validate(const std::string& name, const ElementType& type, ArrayOptions options) {
+  options.flags.bits &= ~on_device.bits;
+  Registry().allocate(name, type, 0, std::move(options));
+}
+
+}  // namespace
+
+std::uint64_t elements_of(const Shape& shape) {
+  std::uint64_t count = 1;
+  for (const std::uint64_t extent : shape) {
+    if (__builtin_mul_overflow(count, extent, &count)) c::refuse("its shape is too large");
+  }
+  return count;
+}
+
+void ShapedRegistry::allocate(const std::string& name, const ElementType& type, const Shape& shape,
+                              ArrayOptions options) {
+  options = shaped(std::move(options), shape);
+  state.allocate(name, type, rows_of(options, shape), options);
+  note_shape(name, options, shape);
+}
+
+void ShapedRegistry::bind(const std::string& name, const ElementType& type, const Storage& storage,
+                          std::optional<ArrayOptions> options) {
+  if (bound_.contains(name) && state.contains(name)) {
+    require_fetched(name);
+    if (options) options->attributes = state.get(name).options().attributes;
+    return rebind(name, type, storage, options ? *options : state.get(name).options());
+  }
+  const bool is_restored = state.contains(name);
+  attach(name, type, storage, options.value_or(ArrayOptions{}), is_restored);
+}
+
+void ShapedRegistry::fetch(const std::string& name, const Storage& storage) {
+  const AnyArray array = state.get(name);
+  ArrayOptions options = array.options();
+  if (options.flags.has(on_device)) c::refuse("it is on the device, so take a pointer to it");
+  if (storage.address == nullptr && array.size() != 0) throw std::bad_alloc();
+  options.flags.bits &= ~by_reference.bits;
+  std::ranges::copy(array.read_bytes(), static_cast<std::byte*>(storage.address));
+  rebind(name, array.type(), storage, std::move(options));
+}
+
+void ShapedRegistry::take_over(const std::string& name) {
+  const AnyArray array = state.get(name);
+  if (!array.owned()) {
+    const ArrayOptions options = array.options();
+    const AnyArray copy = state.duplicate(array, name + ".moving", scratch);
+    state.remove(array);
+    state.replace(state.allocate(name, copy.type(), 0, options), copy);
+  }
+  bound_.erase(name);
+}
+
+void ShapedRegistry::resize(const std::string& name, const Shape& shape) {
+  const AnyArray array = state.get(name);
+  if (!array.owned()) c::refuse("it is bound, so reallocate it yourself and bind it again");
+  require_rank(name, shape.size());
+  const ArrayOptions options = shaped(array.options(), shape);
+  if (options.row_shape == array.options().row_shape) {
+    const Shape old = shape_of(name);
+    if (!std::equal(shape.begin(), shape.end() - 1, old.begin())) array.resize(0);
+    array.resize(rows_of(options, shape));
+  } else {
+    const ElementType type = array.type();
+    validate(name, type, options);
+    state.remove(name);
+    state.allocate(name, type, rows_of(options, shape), options);
+  }
+  note_shape(name, options, shape);
+}
+
+void ShapedRegistry::remove(const std::string& name) {
+  if (is_flat(name)) state.remove(shape_name(name));
+  state.remove(name);
+  bound_.erase(name);
+}
+
+void ShapedRegistry::swap(const std::string& first, const std::string& second) {
+  if (is_flat(first) != is_flat(second)) c::refuse("only one of the two is rank-local");
+  state.swap(state.get(first), state.get(second));
+  if (is_flat(first)) state.swap(state.get(shape_name(first)), state.get(shape_name(second)));
+}
+
+Shape ShapedRegistry::shape_of(const std::string& name) const {
+  if (is_flat(name)) {
+    const auto extents = state.get<std::uint64_t>(shape_name(name)).read();
+    return {extents.begin(), extents.end()};
+  }
+  const AnyArray array = state.get(name);
+  Shape shape = array.options().row_shape;
+  std::ranges::reverse(shape);
+  shape.push_back(array.rows());
+  return shape;
+}
+
+void ShapedRegistry::require_rank(const std::string& name, std::size_t rank) const {
+  if (const std::size_t has = shape_of(name).size(); has != rank) {
+    throw Error(ErrorCode::type_mismatch, fmt::format("it has rank {}, not {}", has, rank));
+  }
+}
+
+bool ShapedRegistry::is_displaced(const std::string& name) const {
+  const auto found = bound_.find(name);
+  if (found == bound_.end() || !state.contains(name)) return false;
+  const Storage& storage = found->second;
+  const AnyArray array = state.get(name);
+  if (array.owned() || array.size() != elements_of(storage.shape)) return true;
+  return !storage.shape.empty() && shape_of(name) != storage.shape;
+}
+
+void ShapedRegistry::require_all_fetched() const {
+  for (const auto& item : bound_) require_fetched(item.first);
+}
+
+void ShapedRegistry::take_shapes_of(const Contents& contents) {
+  for (const StoredArray& stored : contents.arrays) {
+    if (stored.is_stream || !state.contains(stored.name)) continue;
+    const AnyArray array = state.get(stored.name);
+    ArrayOptions options = array.options();
+    const Shape& wanted = stored.options.row_shape;
+    if (options.row_shape == wanted || options.row_shape.size() != wanted.size()) continue;
+    options.row_shape = wanted;
+    const ElementType type = array.type();
+    state.remove(array);
+    state.allocate(stored.name, type, 0, options);
+  }
+}
+
+bool ShapedRegistry::is_flat(const std::string& name) const {
+  return state.contains(shape_name(name));
+}
+
+void ShapedRegistry::note_shape(const std::string& name, const ArrayOptions& options,
+                                const Shape& shape) {
+  if (is_flat(name)) state.remove(shape_name(name));
+  if (!options.flags.has(rank_local) || shape.size() < 2) return;
+  const Flags flags{options.flags.bits & (rank_local | scratch | kept).bits};
+  const auto extents = state.allocate<std::uint64_t>(shape_name(name), shape.size(), flags);
+  std::ranges::copy(shape, extents.write().begin());
+}
+
+void ShapedRegistry::attach(const std::string& name, const ElementType& type,
+                            const Storage& storage, ArrayOptions options, bool is_restored) {
+  options = shaped(std::move(options), storage.shape);
+  if (storage.shape.empty() || options.flags.has(on_device)) {
+    state.bind(name, type, storage.address, elements_of(storage.shape), options);
+  } else {
+    state.bind(name, type, std::make_unique<ShapedBinding>(storage, type.size()), options);
+  }
+  if (!is_restored) note_shape(name, options, storage.shape);
+  bound_[name] = storage;
+}
+
+void ShapedRegistry::rebind(const std::string& name, const ElementType& type,
+                            const Storage& storage, ArrayOptions options) {
+  validate(name, type, shaped(options, storage.shape));
+  state.remove(name);
+  attach(name, type, storage, std::move(options), false);
+}
+
+void ShapedRegistry::require_fetched(const std::string& name) const {
+  if (!is_displaced(name)) return;
+  throw Error(ErrorCode::invalid_call, "a restore has changed its shape, so call belay_get",
+              {.array = name});
+}
+
+}  // namespace belay::fortran

@@ -1,0 +1,200 @@
+! Runs on 2 ranks, through the module mpi. Stops with a message at the first thing that is wrong.
+module fortran_test_state
+  use, intrinsic :: iso_fortran_env
+  use belay
+  implicit none
+  real(real64), target :: mass(3) = 1
+  logical :: healthy = .true.
+
+contains
+
+  logical function is_healthy()
+    is_healthy = healthy
+  end function
+
+  subroutine add_masses(sum)
+    type(belay_sum), intent(in) :: sum
+    call belay_sum_add(sum, mass(1))
+    call belay_sum_add(sum, mass(2:))
+  end subroutine
+end module
+
+program fortran_test
+  use, intrinsic :: iso_c_binding, only: c_loc
+  use mpi, only: MPI_COMM_WORLD, MPI_Init, MPI_Comm_rank, MPI_Finalize
+  use fortran_test_state
+  implicit none
+  type(belay_registry) :: state
+  type(belay_service) :: service
+  integer :: rank, stat, attempt
+
+  call MPI_Init(stat)
+  call MPI_Comm_rank(MPI_COMM_WORLD, rank, stat)
+  call mistakes_are_reported()
+  call owned_arrays_come_back_at_their_shape()
+  call rank_local_arrays_have_any_shape()
+  call checks_and_sums_judge()
+  call MPI_Finalize(stat)
+  if (rank == 0) print '(a)', 'all is well'
+
+contains
+
+  subroutine expect(holds, what)
+    logical, intent(in) :: holds
+    character(*), intent(in) :: what
+    if (holds) return
+    write (error_unit, '(4a)') 'expected ', what, '; last message: ', belay_error_message()
+    error stop 2
+  end subroutine
+
+  subroutine expect_error(code, words)
+    integer, intent(in) :: code
+    character(*), intent(in) :: words
+    character(:), allocatable :: message
+    message = belay_error_message()
+    call expect(stat == code .and. index(message, words) > 0, words)
+  end subroutine
+
+  subroutine begin(folder)
+    character(*), intent(in), optional :: folder
+    type(belay_options) :: options
+    call belay_create(options)
+    if (present(folder)) call belay_set_option(options, 'disk.directory', folder)
+    call belay_configure(options, MPI_COMM_WORLD)
+    call belay_create(service, MPI_COMM_WORLD, state, options)
+    call belay_destroy(options)
+  end subroutine
+
+  subroutine finish()
+    call belay_close(service)
+    call belay_destroy(service)
+    call belay_destroy(state)
+  end subroutine
+
+  subroutine mistakes_are_reported()
+    real(real64), target :: grid(4, 4)
+    real(real64), pointer :: line(:)
+    real(real32), pointer :: single(:, :)
+    call belay_bind(state, 'grid', grid, stat=stat)
+    call expect_error(belay_invalid_argument, 'has not been created')
+    call belay_wait(service, stat)
+    call expect_error(belay_invalid_argument, 'service is null')
+    call belay_create(state)
+    call belay_bind(state, 'grid', grid(1:4:2, :), stat=stat)
+    call expect_error(belay_invalid_argument, 'not contiguous')
+    call belay_bind(state, 'grid   ', grid)
+    call belay_get(state, 'grid', line, stat=stat)
+    call expect_error(belay_type_mismatch, 'rank 2, not 1')
+    call expect(.not. associated(line), 'no pointer after an error')
+    call belay_get(state, 'grid', single, stat=stat)
+    call expect_error(belay_type_mismatch, 'float64, not float32')
+    call belay_get(state, 'other', line, stat=stat)
+    call expect_error(belay_unknown_name, 'other')
+    call belay_resize(state, 'grid', [4, 5], stat)
+    call expect_error(belay_invalid_argument, 'bind it again')
+    call belay_allocate(state, 'bad', belay_int32, [-1], stat=stat)
+    call expect_error(belay_invalid_argument, 'negative')
+    call belay_destroy(state)
+  end subroutine
+
+  subroutine owned_arrays_come_back_at_their_shape()
+    complex(real64), pointer :: wave(:, :, :)
+    integer(int8), pointer :: deep(:, :, :, :, :, :, :, :, :, :, :, :, :, :, :)
+    integer(int64), pointer :: empty(:)
+    logical, target :: switches(2)
+    character(:), allocatable :: unit
+    integer :: i
+    call belay_create(state)
+    call belay_allocate(state, 'wave', belay_complex128, [2, 3, 4 + rank])
+    call belay_allocate(state, 'deep', belay_int8, [2, (1, i=1, 13), 3])
+    call belay_allocate(state, 'empty', belay_int64, [0])
+    call belay_bind_address(state, 'switches', belay_byte, c_loc(switches(1)), &
+                            [storage_size(switches)/8, 2])
+    call belay_set_attribute(state, 'wave', 'unit', 'm/s')
+    call belay_get(state, 'wave', wave)
+    wave(2, 3, 4) = (1, 2)
+    switches = [.true., .false.]
+    call begin()
+    call belay_snapshot(service, step=7_int64)
+
+    call belay_resize(state, 'wave', [2, 3, 9])
+    call belay_get(state, 'wave', wave)
+    call expect(size(wave, 3) == 9 .and. nint(aimag(wave(2, 3, 4))) == 2, 'growing keeps values')
+    call belay_resize(state, 'wave', [5, 1, 2])
+    call belay_remove(state, 'deep')
+    switches = .false.
+    call belay_rollback(service)
+    call belay_get(state, 'wave', wave, read_only=.true.)
+    call belay_get(state, 'deep', deep)
+    call belay_get(state, 'empty', empty)
+    call belay_get_attribute(state, 'wave', 'unit', unit)
+    call expect(all(shape(wave) == [2, 3, 4 + rank]), 'the old shape')
+    call expect(nint(real(sum(wave))) == 1 .and. unit == 'm/s' .and. switches(1), 'the old values')
+    call expect(size(deep, 15) == 3 .and. associated(empty) .and. size(empty) == 0, 'odd shapes')
+    call expect(belay_step(service) == 7, 'the step')
+    call expect(belay_restored_level(service) == belay_level_memory, 'the level')
+    call finish()
+  end subroutine
+
+  subroutine rank_local_arrays_have_any_shape()
+    integer, allocatable, target :: tile(:, :)
+    integer, pointer :: view(:, :)
+    integer :: i
+    logical :: resumed
+    call belay_create(state)
+    allocate (tile(0:1 + rank, -1:1))
+    tile(:, :) = reshape([(i, i=1, size(tile))], shape(tile))
+    call belay_bind(state, 'tile', tile, belay_rank_local)
+    call begin('tiles')
+    call belay_snapshot(service, belay_level_disk)
+
+    deallocate (tile)
+    allocate (tile(0:2, -1:rank), source=0)  ! As many elements, in another shape on rank 0.
+    call belay_bind(state, 'tile', tile)
+    call belay_finish_step(service, attempt, passed=rank == 0)
+    call expect(attempt == 1, 'a fall')
+    call belay_finish_step(service, attempt, stat=stat)
+    call expect_error(belay_invalid_call, 'a restore has changed its shape')
+    call belay_get(state, 'tile', tile)
+    call expect(all(lbound(tile) == [0, -1] .and. ubound(tile) == [1 + rank, 1]), 'the bounds')
+    call expect(tile(0, 0) == 3 + rank, 'the values')
+    call belay_finish_step(service, attempt)
+    call expect(attempt == 0 .and. belay_stop_reason(service) == belay_stop_none, 'a good step')
+    call finish()
+
+    call belay_create(state)
+    deallocate (tile)
+    allocate (tile(0, 0))
+    call belay_bind(state, 'tile', tile, belay_rank_local)
+    call begin('tiles')
+    call belay_resume(service, resumed)
+    call belay_get(state, 'tile', tile)
+    call expect(resumed .and. all(shape(tile) == [2 + rank, 3]), 'the shape after a restart')
+    call expect(tile(2 + rank, 3) == size(tile), 'the values after a restart')
+    call belay_bind(state, 'tile', tile(:, 1:1))
+    call belay_rollback(service)
+    call belay_get(state, 'tile', view)
+    call expect(all(view == tile) .and. .not. associated(view, tile), 'a pointer to a copy')
+    call belay_finish_step(service, attempt)
+    call finish()
+  end subroutine
+
+  subroutine checks_and_sums_judge()
+    logical :: good
+    call belay_create(state)
+    call belay_bind(state, 'mass', mass)
+    call begin()
+    call belay_add_check(service, 'health', is_healthy)
+    call belay_conserve(service, 'total mass', add_masses, relative=1e-3_real64)
+    call belay_start(service)
+    mass(3) = 2
+    call belay_finish_step(service, attempt)
+    call expect(attempt == 1 .and. nint(mass(3)) == 1, 'a leak to be taken back')
+    call expect(index(belay_fault_reason(service), 'total mass') > 0, 'the name of the sum')
+    healthy = rank == 0
+    call belay_check(service, good)
+    call expect(.not. good, 'a failed check')
+    call expect(index(belay_fault_reason(service), 'health') > 0, 'the name of the check')
+    call finish()
+  end subroutine
+end program
