@@ -46,7 +46,8 @@ class MessageReader {
   [[nodiscard]] bool done() const { return position_ == bytes_.size(); }
 
  private:
-  std::string_view take(std::size_t count) {
+  // Where this is inlined, g++ 12 may wrongly warn of a read past a short string.
+  [[gnu::noinline]] std::string_view take(std::size_t count) {
     if (count > bytes_.size() - position_) fail(ErrorCode::mpi_failed, "a message was cut short");
     position_ += count;
     return std::string_view(bytes_).substr(position_ - count, count);
