@@ -1,8 +1,12 @@
+#include <cuda.h>
+#include <dlfcn.h>
+
 #include <mutex>
 #include <thread>
 #include <vector>
 
 #include "base/fail.hpp"
+#include "belay/low_level.hpp"
 #include "device/cuda_kernels.hpp"
 #include "device/device.hpp"
 
@@ -180,6 +184,24 @@ std::shared_ptr<Device> open_cuda_device(int ordinal) {
 }
 
 }  // namespace detail
+
+bool is_on_device(const void* address) {
+  void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (driver == nullptr) return false;
+  // The driver's own call, since the runtime's may make a context where there is none.
+  const auto query =
+      reinterpret_cast<decltype(&cuPointerGetAttribute)>(dlsym(driver, "cuPointerGetAttribute"));
+  const auto has = [&](CUpointer_attribute attribute, unsigned wanted) {
+    unsigned value = 0;
+    return query(&value, attribute, reinterpret_cast<CUdeviceptr>(address)) == CUDA_SUCCESS &&
+           value == wanted;
+  };
+  const bool is_plain = query != nullptr &&
+                        has(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_MEMORYTYPE_DEVICE) &&
+                        has(CU_POINTER_ATTRIBUTE_IS_MANAGED, 0);
+  dlclose(driver);
+  return is_plain;
+}
 
 int device_count() {
   int count = 0;

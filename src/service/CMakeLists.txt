@@ -16,6 +16,7 @@ belay_add_layer(service
     inspect.cpp
     job_statistics.cpp
     judge.cpp
+    low_level.cpp
     lower_levels.cpp
     meter.cpp
     open_checkpoint.cpp

@@ -1,0 +1,48 @@
+#include "belay/low_level.hpp"
+
+#include <algorithm>
+
+#include "service/engine.hpp"
+
+namespace belay {
+
+void read_from_snapshot(Service& service, std::uint64_t id, std::string_view array,
+                        std::span<std::byte> destination) {
+  using namespace detail;
+  Engine& engine = Engine::of(service);
+  const SnapshotPtr snapshot = engine.rings().newest(id).snapshot;
+  if (!snapshot || snapshot->info().id != id) {
+    fail(ErrorCode::nothing_to_restore, "no snapshot in memory has id {}", id);
+  }
+  const auto& arrays = snapshot->manifest().arrays;
+  const auto found = std::ranges::lower_bound(
+      arrays, array, {}, [](const ArrayExtent& held) { return std::string_view(held.spec->name); });
+  if (found == arrays.end() || found->spec->name != array) {
+    fail(ErrorCode::unknown_name, at_array(array), "the snapshot does not hold it");
+  }
+  if (found->bytes() != destination.size()) {
+    fail(ErrorCode::size_mismatch, at_array(array), "it has {} bytes, not {}", found->bytes(),
+         destination.size());
+  }
+  if (destination.empty()) return;
+
+  const auto at = static_cast<std::size_t>(found - arrays.begin());
+  const bool is_staged = snapshot->needs_staging(at);
+  if (const auto checksums = snapshot->checksums(at); !checksums.empty()) {
+    Pass pass(1);
+    pass.add({.spec = found->spec.get(),
+              .source = snapshot->bytes(at),
+              .expected = checksums.data(),
+              .source_space = snapshot->data(at).buffer.space(),
+              .gpu = is_staged ? snapshot->gpu() : nullptr});
+    if (const std::uint64_t block = pass.run().front().first_damaged_block; block != nowhere) {
+      fail(ErrorCode::damaged, at_array(array),
+           "the block at byte {} has changed since it was saved", block * block_bytes);
+    }
+  }
+  engine.table().spaces().copy({snapshot->bytes(at), is_staged ? Space::device : Space::host},
+                               destination.data(),
+                               is_on_device(destination.data()) ? Space::device : Space::host);
+}
+
+}  // namespace belay
