@@ -12,3 +12,4 @@ belay_add_layer(bindings
 if(BELAY_FORTRAN)
   add_subdirectory(fortran)
 endif()
+add_subdirectory(fti)

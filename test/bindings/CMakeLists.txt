@@ -1,10 +1,11 @@
-belay_add_test(bindings_test SOURCES c_test.cpp RANKS 2 LINKS belay::belay)
+belay_add_test(bindings_test SOURCES c_test.cpp fti_test.cpp RANKS 4 LINKS belay::belay belay::fti)
 
-belay_add_test(bindings_programs_test SERIAL SOURCES examples_test.cpp
+belay_add_test(bindings_programs_test SERIAL SOURCES examples_test.cpp fti_heat_test.cpp
                LINKS belay_test_launch belay_test_support belay::belay)
-add_dependencies(bindings_programs_test belay_example_c)
+add_dependencies(bindings_programs_test belay_example_c belay_example_fti)
 target_compile_definitions(bindings_programs_test PRIVATE
-  BELAY_EXAMPLE_C="$<TARGET_FILE:belay_example_c>")
+  BELAY_EXAMPLE_C="$<TARGET_FILE:belay_example_c>"
+  BELAY_EXAMPLE_FTI="$<TARGET_FILE:belay_example_fti>")
 
 if(BELAY_FORTRAN)
   add_executable(fortran_test fortran_test.f90)

@@ -1,0 +1,195 @@
+/* The Fault Tolerance Interface, as of FTI 1.6, on belay's levels. See docs/fti.md.
+ *
+ * A call returns FTI_SCES or FTI_NSCS unless it says otherwise, and names the cause of a failure
+ * on standard error. Collective calls are so on FTI_COMM_WORLD. One thread calls at a time. */
+
+#ifndef BELAY_FTI_H
+#define BELAY_FTI_H
+
+/* Programs count on getting these through fti.h. */
+#include <errno.h>
+#include <mpi.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FTI_BUFS 256
+#define FTI_WORD 16
+
+#define FTI_SCES 0    /* Success. */
+#define FTI_DONE 1    /* A checkpoint was taken. */
+#define FTI_HEAD 2    /* This rank was a head, and the application has finished. */
+#define FTI_NSCS (-1) /* Failure. */
+#define FTI_NREC (-2) /* Nothing could be recovered. */
+
+/* What has become of a file given to FTI_SendFile. */
+#define FTI_SI_NINI 0 /* There is no such request. */
+#define FTI_SI_PEND 1
+#define FTI_SI_ACTV 2
+#define FTI_SI_SCES 3
+#define FTI_SI_FAIL 4
+
+/* What a head expects from each rank of its node, under final_tag. FTI_Finalize sends it. */
+#define FTI_ENDW 995
+
+/* The values of verbosity, and those of ckpt_io plus 1000. */
+#define FTI_DBUG 1
+#define FTI_INFO 2
+#define FTI_WARN 3
+#define FTI_EROR 4
+#define FTI_IO_POSIX 1001
+#define FTI_IO_MPI 1002
+#define FTI_IO_FTIFF 1003
+#define FTI_IO_SIONLIB 1004
+#define FTI_IO_HDF5 1005
+
+#ifndef talloc
+#define talloc(T, count) ((T*)malloc((count) * sizeof(T)))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef int fti_id_t;
+typedef fti_id_t FTIT_type;
+typedef unsigned long long FTIT_hsize_t;
+
+/* Those above FTI_L4 write a complete checkpoint of their level. */
+typedef enum {
+  FTI_L1 = 1,
+  FTI_L2 = 2,
+  FTI_L3 = 3,
+  FTI_L4 = 4,
+  FTI_L1_DCP = 5,
+  FTI_L2_DCP = 6,
+  FTI_L3_DCP = 7,
+  FTI_L4_DCP = 8,
+  FTI_L4_H5_SINGLE = 9,
+  FTI_MIN_LEVEL_ID = 1,
+  FTI_MAX_LEVEL_ID = 9
+} FTIT_level;
+
+typedef struct FTIT_H5Group {
+  int id;
+  char name[FTI_BUFS];
+  char fullName[FTI_BUFS];
+  int childrenNo;
+  int childrenID[FTI_BUFS];
+} FTIT_H5Group;
+
+typedef struct FTIT_dimension {
+  int ndims;
+  unsigned long long count[32];
+} FTIT_dimension;
+
+typedef struct FTIT_attribute {
+  FTIT_dimension dim;
+  char name[FTI_BUFS];
+} FTIT_attribute;
+
+typedef enum { FTI_ATTRIBUTE_NAME = 1, FTI_ATTRIBUTE_DIM = 2 } FTIT_attributeFlag;
+
+/* For the older way to describe a struct. */
+typedef struct FTIT_typeField {
+  int typeID;
+  int offset;
+  int rank;
+  int dimLength[32];
+  char name[FTI_BUFS];
+} FTIT_typeField;
+
+typedef struct FTIT_complexType {
+  char name[FTI_BUFS];
+  int length;
+  FTIT_typeField field[FTI_BUFS];
+} FTIT_complexType;
+
+/* The application's ranks: all but the heads. */
+extern MPI_Comm FTI_COMM_WORLD;
+
+/* char, short, int, long; the same unsigned; float, double, long double. */
+extern fti_id_t FTI_CHAR, FTI_SHRT, FTI_INTG, FTI_LONG;
+extern fti_id_t FTI_UCHR, FTI_USHT, FTI_UINT, FTI_ULNG;
+extern fti_id_t FTI_SFLT, FTI_DBLE, FTI_LDBE;
+
+/* Collective on `comm`. After FTI_NREC the run may go on from its initial state. A head stays in
+ * here until the application has finished, and then ends its process or returns FTI_HEAD. */
+int FTI_Init(const char* config_file, MPI_Comm comm);
+/* Collective. */
+int FTI_Finalize(void);
+/* The value of `failure` while there is something to recover, and 0 after FTI_Recover. */
+int FTI_Status(void);
+
+/* Call it again whenever the variable moves or changes its size. It may be on the GPU. */
+int FTI_Protect(int id, void* data, int64_t count, fti_id_t type);
+/* The id of this name, or FTI_NSCS. The first call gives a new name one. */
+int FTI_setIDFromString(const char* name);
+int FTI_getIDFromString(const char* name);
+
+/* Collective. Returns FTI_DONE once the checkpoint is committed. */
+int FTI_Checkpoint(int id, int level);
+/* Collective. Recovers if FTI_Status says so, or else takes the checkpoint that is due, if any. */
+int FTI_Snapshot(void);
+
+/* A checkpoint variable by variable. The first and the last call are collective. Unless
+ * `activate` is true, none of the three does anything. */
+int FTI_InitICP(int id, int level, bool activate);
+int FTI_AddVarICP(int id);
+int FTI_FinalizeICP(void);
+
+/* These are local, and give this rank's part of the last checkpoint. */
+/* Returns FTI_SCES or FTI_NREC. */
+int FTI_Recover(void);
+int FTI_RecoverVarInit(void);
+/* Returns FTI_SCES or FTI_NREC. */
+int FTI_RecoverVar(int id);
+int FTI_RecoverVarFinalize(void);
+/* In bytes; 0 if it is not stored. */
+int64_t FTI_GetStoredSize(int id);
+/* While FTI_Status is not 0: reallocates to the stored size, and protects the result. On a
+ * failure it returns `data`. */
+void* FTI_Realloc(int id, void* data);
+
+/* Types, and the names and shapes under which variables are stored. */
+int FTI_InitType(fti_id_t* type, int size);
+/* Returns the new type, or FTI_NSCS. */
+fti_id_t FTI_InitCompositeType(const char* name, size_t size, FTIT_H5Group* group);
+int FTI_AddScalarField(fti_id_t composite, const char* name, fti_id_t type, size_t offset);
+int FTI_AddVectorField(fti_id_t composite, const char* name, fti_id_t type, size_t offset,
+                       int dimensions, const int* extents);
+void FTI_AddSimpleField(FTIT_complexType* definition, const FTIT_type* type, size_t offset,
+                        int field, const char* name);
+void FTI_AddComplexField(FTIT_complexType* definition, const FTIT_type* type, size_t offset,
+                         int dimensions, const int* extents, int field, const char* name);
+int FTI_InitComplexType(FTIT_type* type, FTIT_complexType* definition, int fields, size_t size,
+                        const char* name, FTIT_H5Group* group);
+int FTI_InitGroup(FTIT_H5Group* group, const char* name, FTIT_H5Group* parent);
+int FTI_RenameGroup(FTIT_H5Group* group, const char* name);
+int FTI_DefineDataset(int id, int dimensions, const int* extents, const char* name,
+                      FTIT_H5Group* group);
+/* `which` is one FTIT_attributeFlag, or both. */
+int FTI_SetAttribute(int id, FTIT_attribute attribute, int which);
+
+/* Staging. */
+int FTI_GetStageDir(char* folder, int room);
+/* Returns the request's id, or FTI_NSCS. */
+int FTI_SendFile(const char* local_path, const char* remote_path);
+/* Returns an FTI_SI_ value, or FTI_NSCS. A request is forgotten once its end has been told. */
+int FTI_GetStageStatus(int request);
+
+/* Returns FTI_SCES only if it has flipped a bit, as the section [injection] asks. */
+int FTI_BitFlip(int id);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

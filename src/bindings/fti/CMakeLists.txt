@@ -1,0 +1,18 @@
+add_library(belay_fti SHARED
+  catalog.cpp
+  config.cpp
+  config_file.cpp
+  describing_calls.cpp
+  levels.cpp
+  packer.cpp
+  run_calls.cpp
+  session.cpp
+  session_recovery.cpp
+  staging.cpp
+  topology.cpp)
+add_library(belay::fti ALIAS belay_fti)
+target_include_directories(belay_fti PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/fti>)
+target_link_libraries(belay_fti PUBLIC MPI::MPI_C
+                                PRIVATE belay::belay fmt::fmt PkgConfig::INIH Threads::Threads)
+set_target_properties(belay_fti PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+                      VERSION ${PROJECT_VERSION} SOVERSION 1)

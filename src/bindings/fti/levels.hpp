@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "belay/service.hpp"
+#include "config.hpp"
+#include "packer.hpp"
+
+namespace belay::fti {
+
+inline constexpr int disk_level = 4;
+
+/// FTI's four levels, each a Service of its own, since each has its own redundancy and keeps its
+/// own last checkpoint. Their steps count the checkpoints of all four.
+///
+/// The newest checkpoint also stays in the ring of its service, so that recovering is local.
+/// Calls are collective unless they say otherwise.
+class Levels {
+ public:
+  struct Saved {
+    int level = 0;
+    int id = 0;  ///< The application's.
+    std::uint64_t snapshot = 0;
+    Index index{};
+  };
+
+  Levels(MPI_Comm comm, const Config& config);
+
+  /// Takes up the newest checkpoint that survives on `lowest` or a safer level, if there is one.
+  void resume(int lowest);
+
+  /// Only an incremental checkpoint takes each variable at the moment at which it is added.
+  void begin(int id, int level, bool is_incremental, const Catalog& catalog);
+  /// Local.
+  void add(int id, const Variable& variable);
+  /// Saves nothing unless every variable was added on every rank. `check` is local.
+  void commit(const Catalog& catalog, const std::function<void()>& check = [] {});
+  /// Local.
+  [[nodiscard]] bool is_open() const { return open_.has_value(); }
+
+  /// Local.
+  [[nodiscard]] const std::optional<Saved>& saved() const { return saved_; }
+  /// Local.
+  void read(int id, std::span<std::byte> destination);
+
+  /// Puts the last checkpoint on the disk level, unless it is there.
+  void move_to_disk();
+  void close(bool keeps_node_copies);
+
+  /// Local.
+  static std::filesystem::path disk_folder(const Config& config);
+
+ private:
+  struct Open {
+    int level;
+    int id;
+    bool is_incremental;
+  };
+
+  void resume_level(int level);
+  SnapshotRequest next_request(int id, int level);
+  void discard();
+  void empty_ring(int level);
+  void undo_save(int level);
+
+  MPI_Comm comm_;
+  Registry state_;
+  Packer packer_{state_};
+  std::map<int, Service> services_;
+  std::set<int> not_taken_up_{1, 2, 3, disk_level};
+  std::int64_t step_ = 0;
+  std::optional<Open> open_;
+  std::optional<Saved> saved_;
+  bool is_discarding_ = false;
+};
+
+}  // namespace belay::fti

@@ -1,0 +1,201 @@
+// The calls of fti.h that begin, save, recover and end a run.
+
+#include <memory>
+
+#include "boundary.hpp"
+#include "topology.hpp"
+
+MPI_Comm FTI_COMM_WORLD = MPI_COMM_NULL;
+
+namespace belay::fti {
+namespace {
+
+struct Run {
+  Topology topology;
+  std::unique_ptr<Session> session{};  ///< Null on a head.
+};
+
+// Never destroyed at exit, when MPI and CUDA may be gone.
+Run* current_run = nullptr;
+bool was_head = false;
+
+void report(const char* call, bool is_speaker) noexcept {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    if (is_speaker) std::fprintf(stderr, "belay FTI: %s: %s\n", call, error.what());
+  }
+}
+
+bool is_mpi_running() {
+  std::array<int, 2> started_and_ended{};
+  MPI_Initialized(started_and_ended.data());
+  MPI_Finalized(&started_and_ended[1]);
+  return started_and_ended == std::array{1, 0};
+}
+
+int serve_as_head(const Topology& topology, bool stays_alive) {
+  topology.finish();
+  was_head = true;
+  if (stays_alive) return FTI_HEAD;
+  MPI_Finalize();
+  std::exit(0);
+}
+
+int start_run(const char* config_file, MPI_Comm world) {
+  const Config config = load_config(world, config_file);
+  auto run = std::make_unique<Run>(Run{{world, config}});
+  MPI_Comm own = run->topology.own();
+  try {
+    if (!run->topology.is_head()) run->session = std::make_unique<Session>(own, config);
+  } catch (const std::exception&) {
+    report("FTI_Init", rank_in(own) == 0);
+  }
+  if (!run->topology.all_started(run->topology.is_head() || run->session)) {
+    MPI_Comm_free(&own);
+    return FTI_NSCS;
+  }
+  FTI_COMM_WORLD = own;
+  if (run->topology.is_head()) return serve_as_head(run->topology, config.keep_heads_alive);
+  current_run = run.release();
+  return current_run->session->is_unrecovered() ? FTI_NREC : FTI_SCES;
+}
+
+}  // namespace
+
+int answer(const char* call, Scope scope, int on_failure,
+           const std::function<int(Session&)>& work) noexcept {
+  bool is_speaker = true;
+  try {
+    if (current_run == nullptr) reject("call FTI_Init first");
+    if (!is_mpi_running()) reject("MPI has been finalized");
+    is_speaker = scope == Scope::local || rank_in(current_run->topology.own()) == 0;
+    return work(*current_run->session);
+  } catch (const std::exception&) {
+    report(call, is_speaker);
+    return on_failure;
+  }
+}
+
+}  // namespace belay::fti
+
+using namespace belay::fti;
+
+int FTI_Init(const char* config_file, MPI_Comm comm) {
+  bool is_speaker = true;
+  try {
+    if (!is_mpi_running()) reject("MPI is not running");
+    if (comm == MPI_COMM_NULL) reject("the communicator is null");
+    if (current_run != nullptr) reject("it has been called before: call FTI_Finalize first");
+    is_speaker = rank_in(comm) == 0;
+    FTI_COMM_WORLD = comm;  // For programs that go on after a failure.
+    return start_run(config_file, comm);
+  } catch (const std::exception&) {
+    report(__func__, is_speaker);
+    return FTI_NSCS;
+  }
+}
+
+// FTI_COMM_WORLD stays valid, since programs go on using it.
+int FTI_Finalize() {
+  if (std::exchange(was_head, false)) return FTI_SCES;
+  const int result = answer(__func__, Scope::collective, FTI_NSCS, [](Session& session) {
+    session.finish();
+    return FTI_SCES;
+  });
+  if (current_run == nullptr || !is_mpi_running()) return result;
+  const std::unique_ptr<Run> run(std::exchange(current_run, nullptr));
+  run->topology.finish();
+  return result;
+}
+
+int FTI_Status() { return current_run != nullptr ? current_run->session->status() : 0; }
+
+int FTI_Checkpoint(int id, int level) {
+  return answer(__func__, Scope::collective, FTI_NSCS, [&](Session& session) {
+    session.checkpoint(id, level);
+    return FTI_DONE;
+  });
+}
+
+int FTI_Snapshot() {
+  if (FTI_Status() != 0) return FTI_Recover();
+  return answer(__func__, Scope::collective, FTI_NSCS,
+                [](Session& session) { return session.checkpoint_if_due() ? FTI_DONE : FTI_SCES; });
+}
+
+int FTI_InitICP(int id, int level, bool activate) {
+  return answer(__func__, Scope::collective, FTI_NSCS, [&](Session& session) {
+    session.begin_increments(id, level, activate);
+    return FTI_SCES;
+  });
+}
+
+int FTI_AddVarICP(int id) {
+  return perform(__func__, [&](Session& session) { session.add_increment(id); });
+}
+
+int FTI_FinalizeICP() {
+  return answer(__func__, Scope::collective, FTI_NSCS, [](Session& session) {
+    session.commit_increments();
+    return FTI_SCES;
+  });
+}
+
+int FTI_Recover() {
+  const int result = perform(__func__, [](Session& session) { session.recover(); });
+  return result == FTI_SCES ? FTI_SCES : FTI_NREC;
+}
+
+int FTI_RecoverVar(int id) {
+  const int result = perform(__func__, [&](Session& session) { session.recover(id); });
+  return result == FTI_SCES ? FTI_SCES : FTI_NREC;
+}
+
+// The checkpoint is in memory from FTI_Init on, so these two have no file to open or to close.
+int FTI_RecoverVarInit() {
+  return perform(__func__, [](Session& session) {
+    if (session.is_unrecovered()) reject("there is no checkpoint");
+  });
+}
+
+int FTI_RecoverVarFinalize() {
+  return perform(__func__, [](Session& /*session*/) {});
+}
+
+int64_t FTI_GetStoredSize(int id) {
+  std::uint64_t bytes = 0;
+  perform(__func__, [&](Session& session) { bytes = session.stored_bytes(id); });
+  return static_cast<int64_t>(bytes);
+}
+
+void* FTI_Realloc(int id, void* data) {
+  perform(__func__, [&](Session& session) { data = session.reallocate(id, data); });
+  return data;
+}
+
+int FTI_BitFlip(int id) {
+  return answer(__func__, Scope::local, FTI_NSCS,
+                [&](Session& session) { return session.flip_bit(id) ? FTI_SCES : FTI_NSCS; });
+}
+
+int FTI_GetStageDir(char* folder, int room) {
+  return perform(__func__, [&](Session& session) {
+    session.staging();
+    const std::string path = session.stage_folder();
+    if (room <= std::ssize(path)) reject("the path needs {} bytes, not {}", path.size() + 1, room);
+    std::memcpy(given(folder, "the place for the path"), path.c_str(), path.size() + 1);
+  });
+}
+
+int FTI_SendFile(const char* local_path, const char* remote_path) {
+  return answer(__func__, Scope::local, FTI_NSCS, [&](Session& session) {
+    return session.staging().send(given(local_path, "the local path"),
+                                  given(remote_path, "the remote path"));
+  });
+}
+
+int FTI_GetStageStatus(int request) {
+  return answer(__func__, Scope::local, FTI_NSCS,
+                [&](Session& session) { return session.staging().take_status(request); });
+}

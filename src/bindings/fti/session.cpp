@@ -1,0 +1,173 @@
+#include "session.hpp"
+
+#include <ctime>
+
+#include "config_file.hpp"
+
+namespace belay::fti {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The time, as in FTI. Making its folder reserves it against a job that starts in the same second.
+std::string reserve_exec_id(const fs::path& global_folder) {
+  fs::create_directories(global_folder);
+  for (std::time_t time = std::time(nullptr);; ++time) {
+    std::tm local{};
+    std::array<char, 64> text{};
+    std::strftime(text.data(), text.size(), "%Y-%m-%d_%H-%M-%S", localtime_r(&time, &local));
+    if (fs::create_directory(global_folder / text.data())) return text.data();
+  }
+}
+
+Config with_exec_id(MPI_Comm comm, Config config) {
+  if (config.failure != 0) return config;
+  config.exec_id = from_first_rank(comm, [&] { return reserve_exec_id(config.glbl_dir); });
+  return config;
+}
+
+}  // namespace
+
+Session::Session(MPI_Comm comm, Config config)
+    : comm_(comm), config_(with_exec_id(comm, std::move(config))), levels_(comm, config_) {
+  try {
+    if (config_.enable_staging) {
+      agree(comm, [&] {
+        fs::create_directories(stage_folder());
+        staging_.emplace(config_.head != 0, Reporter{config_.verbosity});
+      });
+    }
+    if (config_.failure == 0) {
+      record_failure(0);
+      tell(FTI_INFO, "the execution id is " + config_.exec_id);
+      return;
+    }
+    levels_.resume(config_.failure == 2 ? disk_level : 1);
+  } catch (const Error&) {
+    levels_.close(true);
+    throw;
+  }
+  if (const auto& saved = levels_.saved()) {
+    status_ = config_.failure;
+    catalog_.ids_by_name = saved->index.ids_by_name;
+    next_timed_id_ = saved->id == INT32_MAX ? 1 : saved->id + 1;
+    tell(FTI_INFO,
+         fmt::format("restarting from checkpoint {} of level {}", saved->id, saved->level));
+  } else {
+    tell(FTI_EROR, fmt::format("FTI_Init: no checkpoint of execution {} can be recovered. Those "
+                               "that FTI itself wrote are not read. failure = 0 starts afresh",
+                               config_.exec_id));
+  }
+}
+
+void Session::tell(int severity, const std::string& message) const {
+  if (rank_in(comm_) == 0) Reporter{config_.verbosity}.say(severity, message);
+}
+
+void Session::record_failure(int failure) {
+  on_first_rank(comm_, [&] { write_restart_keys(config_.file, failure, config_.exec_id); });
+  config_.failure = failure;
+}
+
+void Session::note_commit() {
+  if (config_.failure != 1) record_failure(1);
+  const Levels::Saved& saved = *levels_.saved();
+  tell(FTI_INFO, fmt::format("checkpoint {} is committed on level {}", saved.id, saved.level));
+}
+
+void Session::checkpoint(int id, int level) {
+  levels_.begin(id, level, false, catalog_);
+  std::exception_ptr failure;
+  try {
+    for (const auto& [variable_id, variable] : catalog_.variables()) {
+      levels_.add(variable_id, variable);
+    }
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  levels_.commit(catalog_, [&] {
+    if (failure) std::rethrow_exception(failure);
+  });
+  note_commit();
+}
+
+bool Session::checkpoint_if_due() {
+  const int level = timetable_.due_level(comm_);
+  if (level == 0) return false;
+  checkpoint(next_timed_id_, level);
+  ++next_timed_id_;
+  return true;
+}
+
+void Session::begin_increments(int id, int level, bool activate) {
+  skips_increments_ = !activate;
+  if (activate) levels_.begin(id, level, true, catalog_);
+}
+
+void Session::require_increments() const {
+  if (!levels_.is_open() && !skips_increments_) reject("call FTI_InitICP first");
+}
+
+void Session::add_increment(int id) {
+  require_increments();
+  if (levels_.is_open()) levels_.add(id, catalog_.variable(id));
+}
+
+void Session::commit_increments() {
+  require_increments();
+  skips_increments_ = false;
+  if (!levels_.is_open()) return;
+  levels_.commit(catalog_);
+  note_commit();
+}
+
+void Session::finish() {
+  staging_.reset();
+  // Files that could not be recovered may only lack the right nodes or the right rank count.
+  const bool keeps_all = is_unrecovered();
+  const bool keeps_last = config_.keep_last_ckpt && levels_.saved();
+  try {
+    if (keeps_last) levels_.move_to_disk();
+    record_failure(keeps_last ? 2 : 0);
+  } catch (const Error&) {
+    levels_.close(true);
+    throw;
+  }
+  levels_.close(keeps_all);
+  agree(comm_, [&] { clean_folders(keeps_all || keeps_last); });
+}
+
+void Session::clean_folders(bool keeps_checkpoint) const {
+  const int rank = rank_in(comm_);
+  if (config_.enable_staging && rank % config_.workers_per_node() == 0) {
+    fs::remove_all(stage_folder());
+  }
+  if (rank != 0) return;
+  const fs::path folder = Levels::disk_folder(config_);
+  const fs::path archive = config_.glbl_dir / "l4_archive" / config_.exec_id;
+  std::error_code ignored;
+  for (const fs::path& file : fs::directory_iterator(folder, ignored)) {
+    if (!config_.keep_l4_ckpt || !file.filename().string().starts_with("step-")) continue;
+    fs::create_directories(archive);
+    std::error_code no_link;
+    fs::create_hard_link(file, archive / file.filename(), no_link);
+    if (no_link)
+      fs::copy_file(file, archive / file.filename(), fs::copy_options::skip_existing, no_link);
+    if (!fs::exists(archive / file.filename())) reject("cannot archive {}", file.string());
+  }
+  if (!keeps_checkpoint) fs::remove_all(folder);
+  ::rmdir(folder.c_str());
+  ::rmdir(folder.parent_path().c_str());
+}
+
+Staging& Session::staging() {
+  if (!staging_) reject("enable_staging is not set");
+  return *staging_;
+}
+
+fs::path Session::stage_folder() const {
+  return config_.ckpt_dir / fmt::format("stage-{}-node-{}", config_.exec_id,
+                                        rank_in(comm_) / config_.workers_per_node());
+}
+
+}  // namespace belay::fti

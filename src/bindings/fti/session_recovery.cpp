@@ -1,0 +1,101 @@
+// The calls that read the last checkpoint or change a variable.
+
+#include <bit>
+#include <utility>
+
+#include "belay/low_level.hpp"
+#include "session.hpp"
+
+namespace belay::fti {
+
+std::uint64_t Session::stored_bytes(int id) const {
+  if (!levels_.saved()) reject("there is no checkpoint");
+  const auto& stored = levels_.saved()->index.variables;
+  const auto found = stored.find(id);
+  if (found == stored.end()) reject("the checkpoint has no variable with id {}", id);
+  return found->second.bytes;
+}
+
+std::span<std::byte> Session::room_for(int id) const {
+  const std::uint64_t bytes = stored_bytes(id);
+  const Variable& variable = catalog_.variable(id);
+  if (variable.bytes != bytes) {
+    reject("variable {} is protected with {} bytes, but stored with {}", id, variable.bytes, bytes);
+  }
+  if (variable.data == nullptr && bytes != 0) reject("variable {} has a null address", id);
+  return {variable.data, bytes};
+}
+
+void Session::recover(int id) { levels_.read(id, room_for(id)); }
+
+void Session::recover() {
+  if (!levels_.saved()) reject("there is no checkpoint");
+  const auto& stored = levels_.saved()->index.variables;
+  // No variable changes unless all of them fit.
+  for (const auto& item : stored) std::ignore = room_for(item.first);
+  for (const auto& item : catalog_.variables()) std::ignore = stored_bytes(item.first);
+  for (const auto& item : stored) recover(item.first);
+  status_ = 0;
+}
+
+void* Session::reallocate(int id, void* data) {
+  if (status_ == 0) reject("this is not a recovery, so variable {} keeps its size", id);
+  const std::uint64_t bytes = stored_bytes(id);
+  if (is_on_device(data)) {
+    reject("variable {} is on the GPU: allocate FTI_GetStoredSize bytes, and protect those", id);
+  }
+  const bool is_protected = catalog_.variables().contains(id);
+  const int type = is_protected ? catalog_.variable(id).type : FTI_CHAR;
+  const std::size_t element_bytes = catalog_.bytes_of(type);
+  if (bytes % element_bytes != 0) {
+    reject("the {} stored bytes of variable {} are not whole elements of {}", bytes, id,
+           element_bytes);
+  }
+  void* const moved = std::realloc(data, std::max<std::size_t>(bytes, 1));
+  if (moved == nullptr) reject("there is no memory for the {} bytes of variable {}", bytes, id);
+  catalog_.protect(id, moved, static_cast<std::int64_t>(bytes / element_bytes), type);
+  return moved;
+}
+
+int Session::id_for_new_name() {
+  const auto is_stored = [&](int id) {
+    return levels_.saved() && levels_.saved()->index.variables.contains(id);
+  };
+  if (next_named_id_ == 0) {
+    for (const auto& item : catalog_.ids_by_name) {
+      next_named_id_ = std::max(next_named_id_, item.second + 1);
+    }
+  }
+  int id = std::max(next_named_id_, static_cast<int>(catalog_.variables().size()));
+  while (catalog_.variables().contains(id) || is_stored(id)) ++id;
+  next_named_id_ = id + 1;
+  return id;
+}
+
+bool Session::flip_bit(int id) {
+  const Variable& variable = catalog_.variable(id);
+  const auto [rank, index, position, number, frequency] = config_.injection;
+  if (rank != rank_in(comm_) || flips_ >= number || MPI_Wtime() - last_flip_ < frequency) {
+    return false;
+  }
+  if (variable.is_on_device || variable.data == nullptr ||
+      (variable.type != FTI_SFLT && variable.type != FTI_DBLE)) {
+    reject("variable {} does not hold floats or doubles on the host", id);
+  }
+  const std::size_t width = catalog_.bytes_of(variable.type);
+  if (std::cmp_greater_equal(index, variable.count) ||
+      std::cmp_greater_equal(position, 8 * width)) {
+    reject("variable {} has no bit {} in an element {}", id, position, index);
+  }
+  const std::size_t low_byte = position / 8;
+  const std::size_t byte =
+      std::endian::native == std::endian::little ? low_byte : width - 1 - low_byte;
+  variable.data[(index * width) + byte] ^= std::byte{1} << (position % 8);
+  ++flips_;
+  last_flip_ = MPI_Wtime();
+  Reporter{config_.verbosity}.say(
+      FTI_WARN, fmt::format("flipped bit {} of element {} of variable {}", position, index, id));
+  return true;
+}
+
+}  // namespace belay::fti

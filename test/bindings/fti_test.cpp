@@ -1,0 +1,387 @@
+#include <fmt/core.h>
+#include <fti.h>
+#include <sys/resource.h>
+
+#include <cmath>
+#include <csignal>
+#include <numeric>
+
+#include "belay/fault_injection.hpp"
+#include "belay/inspect.hpp"
+#include "belay/low_level.hpp"
+#include "support/support.hpp"
+
+namespace belay::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Collective. Whether `call` returns `expected`, and a rank prints `words`.
+testing::AssertionResult says(std::string_view words, std::int64_t expected,
+                              const std::function<std::int64_t()>& call) {
+  testing::internal::CaptureStderr();
+  const std::int64_t result = call();
+  const std::string message = testing::internal::GetCapturedStderr();
+  int is_said = message.find(words) != std::string::npos ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &is_said, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+  if (result == expected && is_said != 0) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "returned " << result << ", and said: " << message;
+}
+#define EXPECT_SAYS(call, result, words) EXPECT_TRUE(says(words, result, [&] { return call; }))
+
+class Fti : public testing::Test {
+ protected:
+  void write_config(const std::string& text) const {
+    if (rank() == 0) write_file(config, text);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  [[nodiscard]] std::string basic_keys(int node_size = 1) const {
+    return fmt::format(
+        "[basic]\nnode_size = {}\ngroup_size = 2\nckpt_dir = {}\nglbl_dir = {}\n"
+        "verbosity = 3\n",
+        node_size, (folder / "local").string(), (folder / "global").string());
+  }
+  [[nodiscard]] int init() const { return FTI_Init(config.c_str(), MPI_COMM_WORLD); }
+  void begin(const std::string& more_keys = "") const {
+    write_config(basic_keys() + more_keys);
+    EXPECT_EQ(init(), FTI_SCES);
+  }
+  /// With keep_last_ckpt.
+  void relaunch() const {
+    EXPECT_EQ(FTI_Finalize(), FTI_SCES);
+    EXPECT_EQ(init(), FTI_SCES);
+    EXPECT_EQ(FTI_Status(), 2);
+  }
+  [[nodiscard]] std::vector<fs::path> disk_files(const fs::path& below = "global") const {
+    std::vector<fs::path> files;
+    for (const fs::path& file : fs::recursive_directory_iterator(folder / below)) {
+      if (file.filename().string().starts_with("step-")) files.push_back(file);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    return files;
+  }
+  void TearDown() override { EXPECT_EQ(FTI_Finalize(), FTI_SCES); }
+
+  TempDir folder;
+  fs::path config = folder / "config.fti";
+};
+
+TEST_F(Fti, SavesAnyBytesUnderAnyIdsAndRecoversWithinTheRun) {
+  begin();
+  std::vector<double> values(1000 * rank(), NAN);
+  int own = 0;
+  EXPECT_EQ(FTI_Protect(3, values.data(), std::ssize(values), FTI_DBLE), FTI_SCES);
+  for (int more = 0; more <= rank(); ++more) FTI_Protect(100 + rank() + more, &own, 1, FTI_INTG);
+  for (const auto& [id, level] :
+       {std::pair{7, 1}, {7, 3}, {2, 4}, {2, 4}, {-1, 6}, {0, 9}, {5, 1}}) {
+    own = id + level + rank();
+    EXPECT_EQ(FTI_Checkpoint(id, level), FTI_DONE);
+    own = -99;
+    std::ranges::fill(values, 0);
+    EXPECT_EQ(is_last_rank() ? FTI_Recover() : FTI_RecoverVar(100 + rank()), FTI_SCES);
+    EXPECT_EQ(own, id + level + rank());
+    if (is_last_rank()) {
+      EXPECT_TRUE(std::isnan(values.back()));
+    }
+    std::ranges::fill(values, NAN);
+  }
+  EXPECT_EQ(FTI_GetStoredSize(3), 8000 * rank());
+  EXPECT_EQ(FTI_Status(), 0);
+  EXPECT_EQ(disk_files().size(), 1U);
+}
+
+TEST_F(Fti, IncrementsTakeEachVariableWhenItIsAdded) {
+  begin();
+  std::array<long, 2> values{1, 2};
+  FTI_Protect(0, values.data(), 1, FTI_LONG);
+  EXPECT_EQ(FTI_InitICP(1, FTI_L2, true), FTI_SCES);
+  EXPECT_EQ(FTI_AddVarICP(0), FTI_SCES);
+  values = {10, 20};
+  EXPECT_SAYS(FTI_AddVarICP(0), FTI_NSCS, "already in this checkpoint");
+  EXPECT_SAYS(FTI_AddVarICP(8), FTI_NSCS, "no variable with id 8");
+  EXPECT_SAYS(FTI_Checkpoint(2, 1), FTI_NSCS, "call FTI_FinalizeICP first");
+  FTI_Protect(1 + rank(), &values[1], 1, FTI_LONG);
+  EXPECT_EQ(FTI_AddVarICP(1 + rank()), FTI_SCES);
+  EXPECT_EQ(FTI_FinalizeICP(), FTI_SCES);
+
+  values = {};
+  EXPECT_EQ(FTI_InitICP(2, FTI_L2, false) + FTI_AddVarICP(0) + FTI_FinalizeICP(), FTI_SCES);
+  EXPECT_SAYS(FTI_FinalizeICP(), FTI_NSCS, "call FTI_InitICP first");
+  EXPECT_EQ(FTI_InitICP(3, FTI_L2, true) + FTI_AddVarICP(0), FTI_SCES);
+  if (!is_last_rank()) FTI_AddVarICP(1 + rank());
+  EXPECT_SAYS(FTI_FinalizeICP(), FTI_NSCS, "variable 4 was not added (on rank 3)");
+  EXPECT_EQ(FTI_Recover(), FTI_SCES);
+  EXPECT_EQ(values, (std::array<long, 2>{1, 20}));
+  EXPECT_EQ(FTI_Checkpoint(4, FTI_L2), FTI_DONE);
+}
+
+TEST_F(Fti, KeepsTheLastCheckpointWithItsNamesAndSizes) {
+  begin("keep_last_ckpt = 1\n");
+  std::vector<int> cells(50 + rank());
+  std::iota(cells.begin(), cells.end(), 0);
+  double time = 1.5;
+  const int time_id = FTI_setIDFromString("the \"time\"\n");
+  const int cells_id = FTI_setIDFromString("cells");
+  FTI_Protect(time_id, &time, 1, FTI_DBLE);
+  FTI_Protect(cells_id, cells.data(), std::ssize(cells), FTI_INTG);
+  EXPECT_EQ(FTI_Checkpoint(1, FTI_L1), FTI_DONE);
+  time = 9;
+  relaunch();
+
+  EXPECT_EQ(FTI_getIDFromString("the \"time\"\n"), time_id);
+  EXPECT_EQ(FTI_setIDFromString("cells"), cells_id);
+  EXPECT_EQ(FTI_setIDFromString("new"), 2);
+  EXPECT_SAYS(FTI_getIDFromString("other"), FTI_NSCS, "'other'");
+  FTI_Protect(time_id, &time, 1, FTI_DBLE);
+  EXPECT_SAYS(FTI_Recover(), FTI_NREC, "no variable with id 1 is protected");
+  FTI_Protect(cells_id, nullptr, 0, FTI_INTG);
+  EXPECT_SAYS(FTI_Recover(), FTI_NREC, "protected with 0 bytes, but stored with 200");
+  EXPECT_EQ(time, 9);
+  EXPECT_EQ(FTI_RecoverVarInit() + FTI_RecoverVar(time_id) + FTI_RecoverVarFinalize(), FTI_SCES);
+  EXPECT_EQ(time, 1.5);
+  auto* const restored = static_cast<int*>(FTI_Realloc(cells_id, nullptr));
+  EXPECT_EQ(FTI_Snapshot(), FTI_SCES);
+  EXPECT_EQ(FTI_Status(), 0);
+  EXPECT_EQ(std::vector(restored, restored + cells.size()), cells);
+  std::free(restored);
+  relaunch();
+}
+
+TEST_F(Fti, ADamagedCheckpointIsNeverRecovered) {
+  begin("keep_last_ckpt = 1\n");
+  std::vector<char> text(100'000, 'a');
+  FTI_Protect(0, text.data(), std::ssize(text), FTI_CHAR);
+  EXPECT_EQ(FTI_Checkpoint(1, FTI_L4), FTI_DONE);
+  EXPECT_EQ(FTI_Finalize(), FTI_SCES);
+  const fs::path file = disk_files().at(0);
+  if (rank() == 0) {
+    std::string bytes = read_file(file);
+    bytes[bytes.size() / 2] ^= 1;
+    write_file(file, bytes);
+  }
+  EXPECT_SAYS(init(), FTI_NREC, "can be recovered");
+  EXPECT_EQ(FTI_Status(), 0);
+  EXPECT_SAYS(FTI_Recover(), FTI_NREC, "there is no checkpoint");
+  FTI_Protect(0, text.data(), 1, FTI_CHAR);
+  EXPECT_EQ(FTI_Checkpoint(1, FTI_L1), FTI_DONE);
+  relaunch();
+  EXPECT_EQ(FTI_GetStoredSize(0), 1);
+}
+
+int checkpoint_without_room(int level) {
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit small{100'000, before.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &small);
+  const int result = FTI_Checkpoint(0, level);
+  setrlimit(RLIMIT_FSIZE, &before);
+  std::signal(SIGXFSZ, handler);
+  return result;
+}
+
+TEST_F(Fti, AFailedSaveLeavesTheLastCheckpoint) {
+  begin();
+  std::vector<int> values(100'000);
+  for (const auto& [good, failing] : {std::pair{4, 4}, {1, 1}, {3, 2}}) {
+    values[0] = good;
+    FTI_Protect(0, values.data(), 1, FTI_INTG);
+    EXPECT_EQ(FTI_Checkpoint(1, good), FTI_DONE);
+    values[0] = -1;
+    FTI_Protect(0, values.data(), std::ssize(values), FTI_INTG);
+    EXPECT_SAYS(checkpoint_without_room(failing), FTI_NSCS, "was not saved");
+    FTI_Protect(0, values.data(), 1, FTI_INTG);
+    EXPECT_EQ(FTI_Recover(), FTI_SCES);
+    EXPECT_EQ(values[0], good);
+  }
+}
+
+TEST(FtiRecovery, ReadsOnlyWhatItHasVerified) {
+  Registry state;
+  state.allocate<int>("a", 2).write()[1] = 5;
+  Service service(MPI_COMM_WORLD, state);
+  const std::uint64_t id = service.snapshot().id;
+  std::array<int, 2> copy{};
+  const auto read = [&] {
+    read_from_snapshot(service, id, "a", as_writable_bytes(std::span(copy)));
+  };
+  read();
+  EXPECT_EQ(std::exchange(copy[1], 6), 5);
+  damage_newest_snapshot(service);
+  EXPECT_TRUE(throws(ErrorCode::damaged, "'a'", read));
+  EXPECT_EQ(copy[1], 6);
+  EXPECT_FALSE(is_on_device(copy.data()));
+  service.close();
+}
+
+struct Tracer {
+  char kind;
+  double place[3];
+  int undeclared;
+};
+
+TEST_F(Fti, FilesHaveTheNamesAndTypesThatWereDefined) {
+  begin("ckpt_io = 5\nkeep_last_ckpt = 1\nkeep_l4_ckpt = 1\n");
+  const int three = 3;
+  const fti_id_t newer = FTI_InitCompositeType("Tracer", sizeof(Tracer), nullptr);
+  EXPECT_EQ(FTI_AddScalarField(newer, "kind", FTI_CHAR, offsetof(Tracer, kind)), FTI_SCES);
+  EXPECT_EQ(FTI_AddVectorField(newer, "place", FTI_DBLE, offsetof(Tracer, place), 1, &three), 0);
+  EXPECT_SAYS(FTI_AddScalarField(newer, "far", FTI_DBLE, 36), FTI_NSCS, "'far' does not lie");
+  FTIT_type older = 0;
+  const auto definition = std::make_unique<FTIT_complexType>();
+  FTI_AddSimpleField(definition.get(), &FTI_CHAR, offsetof(Tracer, kind), 0, "kind");
+  FTI_AddComplexField(definition.get(), &FTI_DBLE, offsetof(Tracer, place), 1, &three, 1, "place");
+  EXPECT_EQ(FTI_InitComplexType(&older, definition.get(), 2, sizeof(Tracer), "T", nullptr), 0);
+  fti_id_t opaque = 0;
+  EXPECT_EQ(FTI_InitType(&opaque, sizeof(Tracer)), FTI_SCES);
+
+  FTIT_H5Group outer;
+  FTIT_H5Group inner;
+  EXPECT_EQ(FTI_InitGroup(&outer, "old", nullptr) + FTI_InitGroup(&inner, "in", &outer), FTI_SCES);
+  EXPECT_SAYS(FTI_InitGroup(&inner, "in", &outer), FTI_NSCS, "already is a group /old/in");
+  EXPECT_STREQ(inner.fullName, "/old/in");
+  EXPECT_EQ(FTI_RenameGroup(&outer, "out"), FTI_SCES);
+
+  std::array<Tracer, 6> tracers{};
+  tracers[5] = {'x', {1, 2, 3}, 77};
+  FTI_Protect(0, tracers.data(), 6, newer);
+  FTI_Protect(1, tracers.data(), 6, older);
+  FTI_Protect(2, tracers.data(), 6, opaque);
+  FTI_Protect(3, tracers.data(), 1, FTI_CHAR);
+  const std::array extents{2, 3};
+  EXPECT_EQ(FTI_DefineDataset(0, 2, extents.data(), "tracers", &inner), FTI_SCES);
+  EXPECT_EQ(FTI_DefineDataset(3, 0, nullptr, "Dataset_2", nullptr), FTI_SCES);
+  EXPECT_SAYS(FTI_DefineDataset(1, 1, &three, "t", nullptr), FTI_NSCS, "make 3 elements");
+  EXPECT_EQ(FTI_SetAttribute(0, {{1, {6}}, "dye"}, FTI_ATTRIBUTE_NAME | FTI_ATTRIBUTE_DIM), 0);
+  EXPECT_EQ(FTI_Checkpoint(1, FTI_L4) + FTI_Checkpoint(2, FTI_L4), 2 * FTI_DONE);
+  relaunch();
+
+  const std::vector<fs::path> archived = disk_files("global/l4_archive");
+  ASSERT_EQ(archived.size(), 2U);
+  EXPECT_EQ(archived[0].extension(), ".h5");
+  const Contents contents = CheckpointReader(archived[0]).contents();
+  std::map<std::string, std::string> types;
+  for (const StoredArray& array : contents.arrays) types[array.name] = to_string(array.type);
+  EXPECT_EQ(types["out/in/tracers"], "{kind: int8, place: float64[3]}");
+  EXPECT_EQ(types["Dataset_1"], types["out/in/tracers"]);
+  EXPECT_EQ(types["Dataset_2"], "opaque(40)");
+  EXPECT_EQ(contents.arrays.back().options.row_shape, std::vector<std::uint64_t>{3});
+  EXPECT_EQ(contents.arrays.back().options.attributes.at("name"), Attribute("dye"));
+  tracers = {};
+  FTI_Protect(0, tracers.data(), sizeof tracers, FTI_CHAR);
+  EXPECT_EQ(FTI_RecoverVar(0), FTI_SCES);
+  EXPECT_EQ(tracers[5].undeclared, 77);
+}
+
+TEST_F(Fti, OnlyTwoValuesOfTheConfigurationChange) {
+  const std::string before = "\xEF\xBB\xBF; mine\r\n[ Restart ]\r\n  FAILURE=";
+  const std::string after = "  # by FTI\r\n" + basic_keys();
+  write_config(before + "0" + after);
+  ASSERT_EQ(init(), FTI_SCES);
+  EXPECT_EQ(FTI_Checkpoint(1, FTI_L1), FTI_DONE);
+  const std::string id = fs::directory_iterator(folder / "global")->path().filename();
+  EXPECT_EQ(read_file(config), before + "1  # by FTI\r\nexec_id = " + id + "\r\n" + basic_keys());
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+TEST_F(Fti, ABrokenConfigurationIsNamed) {
+  EXPECT_SAYS(init(), FTI_NSCS, "config.fti: cannot read");
+  EXPECT_SAYS(FTI_Init(nullptr, MPI_COMM_WORLD), FTI_NSCS, "no configuration file");
+  EXPECT_SAYS(FTI_Init(config.c_str(), MPI_COMM_NULL), FTI_NSCS, "communicator is null");
+  for (const auto& [keys, words] : std::vector<std::pair<std::string, std::string>>{
+           {"what", "line 7: expected [section]"},
+           {"head = 2", "line 7: basic:head must be at most 1"},
+           {"head = 1", "basic:node_size must be at least 2"},
+           {"ckpt_l1 = 1,5", "must be a whole number, not '1,5'"},
+           {"keep_last_ckpt = maybe", "must be 0 or 1"},
+           {"group_size = 3", "4 ranks are not a multiple"},
+           {"ckpt_dir =", "ckpt_dir is not set"},
+           {"ckpt_dir = " + config.string(), "config.fti"},
+           {"glbl_dir = " + config.string(), "config.fti"},
+           {"[advanced]\nlocal_test = 0", "a host has 4 ranks"},
+           {"[restart]\nfailure = 1\nexec_id = ../up", "names no run"},
+           {"[restart]\nfailure = 3", "not provided"}}) {
+    write_config(basic_keys() + keys);
+    EXPECT_TRUE(says(words, FTI_NSCS, [&] { return init(); })) << keys;
+  }
+  write_config(basic_keys() + "meta_dir = m\nchpt_l1 = 1\n");
+  EXPECT_SAYS(init(), FTI_SCES, "line 8: basic:chpt_l1 is unknown");
+}
+
+TEST_F(Fti, CallsOutOfOrderAndBadArgumentsAreNamed) {
+  int value = 0;
+  EXPECT_SAYS(FTI_Protect(0, &value, 1, FTI_INTG), FTI_NSCS, "FTI_Protect: call FTI_Init first");
+  EXPECT_SAYS(FTI_Checkpoint(1, 1), FTI_NSCS, "call FTI_Init first");
+  EXPECT_SAYS(FTI_Recover(), FTI_NREC, "call FTI_Init first");
+  EXPECT_SAYS(FTI_Finalize(), FTI_NSCS, "call FTI_Init first");
+  begin();
+  EXPECT_SAYS(init(), FTI_NSCS, "called before");
+  EXPECT_SAYS(FTI_Protect(-1, &value, 1, FTI_INTG), FTI_NSCS, "id -1");
+  EXPECT_SAYS(FTI_Protect(0, &value, -5, FTI_INTG), FTI_NSCS, "-5 elements");
+  EXPECT_SAYS(FTI_Protect(0, &value, 1, 77), FTI_NSCS, "no type with id 77");
+  EXPECT_SAYS(FTI_InitType(nullptr, 4), FTI_NSCS, "null");
+  EXPECT_SAYS(FTI_setIDFromString(nullptr), FTI_NSCS, "null");
+  EXPECT_SAYS(FTI_GetStoredSize(0), 0, "there is no checkpoint");
+  EXPECT_SAYS(FTI_Realloc(0, &value) == &value, true, "not a recovery");
+  EXPECT_SAYS(FTI_SendFile("a", "b"), FTI_NSCS, "enable_staging");
+  EXPECT_SAYS(FTI_Checkpoint(1, is_last_rank() ? 10 : 1), FTI_NSCS, "10 is no level");
+  EXPECT_SAYS(FTI_Checkpoint(1, 1 + (rank() % 2)), FTI_NSCS, "different levels");
+  FTI_Protect(0, is_last_rank() ? nullptr : &value, 1, FTI_INTG);
+  EXPECT_SAYS(FTI_Checkpoint(1, 1), FTI_NSCS, "variable 0 has a null address (on rank 3)");
+  FTI_Protect(0, &value, 1, FTI_INTG);
+  EXPECT_EQ(FTI_Checkpoint(1, 1), FTI_DONE);
+  EXPECT_SAYS(FTI_RecoverVar(9), FTI_NREC, "no variable with id 9");
+}
+
+TEST_F(Fti, SnapshotsFollowTheClockAndTakeTheHighestLevelDue) {
+  begin("ckpt_l1 = 1\nckpt_l4 = 1\n[advanced]\nfast_forward = 600\n");
+  EXPECT_EQ(FTI_Snapshot(), FTI_SCES);
+  int result = FTI_SCES;
+  while (result == FTI_SCES) result = FTI_Snapshot();
+  EXPECT_EQ(result, FTI_DONE);
+  EXPECT_EQ(disk_files().size(), 1U);
+}
+
+TEST_F(Fti, FlipsTheBitThatTheConfigurationNames) {
+  begin("verbosity = 4\n[injection]\nrank = 1\nindex = 1\nposition = 63\nnumber = 1\n");
+  std::array<double, 2> values{1, 2};
+  FTI_Protect(0, values.data(), 2, FTI_DBLE);
+  EXPECT_EQ(FTI_BitFlip(0), rank() == 1 ? FTI_SCES : FTI_NSCS);
+  EXPECT_EQ(FTI_BitFlip(0), FTI_NSCS);
+  EXPECT_EQ(values, (std::array<double, 2>{1, rank() == 1 ? -2.0 : 2.0}));
+}
+
+int status_at_end(int request) {
+  int status = FTI_SI_PEND;
+  while (status == FTI_SI_PEND || status == FTI_SI_ACTV) status = FTI_GetStageStatus(request);
+  return status;
+}
+
+TEST_F(Fti, StagesFilesWithAndWithoutHeads) {
+  for (const int head : {1, 0}) {
+    write_config(basic_keys(2) +
+                 fmt::format("enable_staging = 1\nhead = {0}\nkeep_heads_alive = {0}\n", head));
+    const int started = init();
+    const bool is_head = head == 1 && rank() % 2 == 0;
+    EXPECT_EQ(started, is_head ? FTI_HEAD : FTI_SCES);
+    std::array<char, FTI_BUFS> stage{};
+    if (!is_head) {
+      EXPECT_EQ(FTI_GetStageDir(stage.data(), FTI_BUFS), FTI_SCES);
+      const std::string name = fmt::format("{}-{}", head, rank());
+      const fs::path local = fs::path(stage.data()) / name;
+      write_file(local, name);
+      const int request = FTI_SendFile(local.c_str(), (folder / name).c_str());
+      EXPECT_EQ(status_at_end(request), FTI_SI_SCES);
+      EXPECT_EQ(FTI_GetStageStatus(request), FTI_SI_NINI);
+      EXPECT_EQ(read_file(folder / name), name);
+      const int hopeless = FTI_SendFile(local.c_str(), (folder / "none/x").c_str());
+      EXPECT_EQ(head == 1 ? status_at_end(hopeless) : hopeless, head == 1 ? FTI_SI_FAIL : FTI_NSCS);
+    }
+    EXPECT_EQ(FTI_Finalize(), FTI_SCES);
+    EXPECT_FALSE(fs::exists(stage.data()));
+  }
+  begin();
+}
+
+}  // namespace
+}  // namespace belay::test
