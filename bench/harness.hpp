@@ -42,6 +42,7 @@ void add_memory_cases();
 void add_clamr_cases();
 void add_node_cases();
 void add_disk_cases();
+void add_fti_cases();
 /// Only in a build with CUDA.
 void add_device_cases();
 

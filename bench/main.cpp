@@ -35,6 +35,7 @@ int main(int argc, char** argv) {
   add_clamr_cases();
   add_node_cases();
   add_disk_cases();
+  add_fti_cases();
 #if defined(BELAY_BENCH_CUDA)
   add_device_cases();
 #endif
