@@ -71,7 +71,7 @@ int main(int argc, char** argv) {
   const int fatal_step = argc > 4 ? atoi(argv[4]) : -1;
 
   MPI_Init(&argc, &argv);
-  must(FTI_Init(argv[1], MPI_COMM_WORLD) == FTI_SCES);
+  if (FTI_Init(argv[1], MPI_COMM_WORLD) != FTI_SCES) return 1;
   int rank = 0;
   int ranks = 0;
   MPI_Comm_rank(FTI_COMM_WORLD, &rank);

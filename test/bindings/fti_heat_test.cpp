@@ -107,7 +107,7 @@ TEST(FtiHeat, SaysSoIfTooMuchIsLost) {
   job.die_at(25);
   job.lose({0, 1});
   const Outcome outcome = job.run();
-  EXPECT_EQ(outcome.exit_code, 1);
+  EXPECT_NE(outcome.exit_code, 0);
   EXPECT_NE(outcome.err.find("no checkpoint of execution"), std::string::npos) << outcome.err;
   EXPECT_TRUE(job.has_failure(1));
 }

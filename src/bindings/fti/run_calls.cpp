@@ -19,11 +19,16 @@ struct Run {
 Run* current_run = nullptr;
 bool was_head = false;
 
-void report(const char* call, bool is_speaker) noexcept {
+// Of the exception being handled. If all of `sharing` have it, they wait until rank 0 has spoken,
+// since the first to return may well end the job.
+void report(const char* call, MPI_Comm sharing) noexcept {
   try {
     throw;
   } catch (const std::exception& error) {
-    if (is_speaker) std::fprintf(stderr, "belay FTI: %s: %s\n", call, error.what());
+    if (sharing == MPI_COMM_NULL || rank_in(sharing) == 0) {
+      std::fprintf(stderr, "belay FTI: %s: %s\n", call, error.what());
+    }
+    if (sharing != MPI_COMM_NULL) MPI_Barrier(sharing);
   }
 }
 
@@ -49,7 +54,7 @@ int start_run(const char* config_file, MPI_Comm world) {
   try {
     if (!run->topology.is_head()) run->session = std::make_unique<Session>(own, config);
   } catch (const std::exception&) {
-    report("FTI_Init", rank_in(own) == 0);
+    report("FTI_Init", own);
   }
   if (!run->topology.all_started(run->topology.is_head() || run->session)) {
     MPI_Comm_free(&own);
@@ -65,14 +70,14 @@ int start_run(const char* config_file, MPI_Comm world) {
 
 int answer(const char* call, Scope scope, int on_failure,
            const std::function<int(Session&)>& work) noexcept {
-  bool is_speaker = true;
+  MPI_Comm sharing = MPI_COMM_NULL;
   try {
     if (current_run == nullptr) reject("call FTI_Init first");
     if (!is_mpi_running()) reject("MPI has been finalized");
-    is_speaker = scope == Scope::local || rank_in(current_run->topology.own()) == 0;
+    if (scope == Scope::collective) sharing = current_run->topology.own();
     return work(*current_run->session);
   } catch (const std::exception&) {
-    report(call, is_speaker);
+    report(call, sharing);
     return on_failure;
   }
 }
@@ -82,16 +87,16 @@ int answer(const char* call, Scope scope, int on_failure,
 using namespace belay::fti;
 
 int FTI_Init(const char* config_file, MPI_Comm comm) {
-  bool is_speaker = true;
+  MPI_Comm sharing = MPI_COMM_NULL;
   try {
     if (!is_mpi_running()) reject("MPI is not running");
     if (comm == MPI_COMM_NULL) reject("the communicator is null");
     if (current_run != nullptr) reject("it has been called before: call FTI_Finalize first");
-    is_speaker = rank_in(comm) == 0;
+    sharing = comm;
     FTI_COMM_WORLD = comm;  // For programs that go on after a failure.
     return start_run(config_file, comm);
   } catch (const std::exception&) {
-    report(__func__, is_speaker);
+    report(__func__, sharing);
     return FTI_NSCS;
   }
 }
@@ -136,6 +141,9 @@ int FTI_AddVarICP(int id) {
 }
 
 int FTI_FinalizeICP() {
+  // A rank that is out of order cannot count on the others to come.
+  const int order = perform(__func__, [](Session& session) { session.require_increments(); });
+  if (order != FTI_SCES) return order;
   return answer(__func__, Scope::collective, FTI_NSCS, [](Session& session) {
     session.commit_increments();
     return FTI_SCES;

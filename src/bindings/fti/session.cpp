@@ -57,6 +57,7 @@ Session::Session(MPI_Comm comm, Config config)
     tell(FTI_EROR, fmt::format("FTI_Init: no checkpoint of execution {} can be recovered. Those "
                                "that FTI itself wrote are not read. failure = 0 starts afresh",
                                config_.exec_id));
+    MPI_Barrier(comm);  // The first rank to return may well end the job.
   }
 }
 
@@ -114,7 +115,6 @@ void Session::add_increment(int id) {
 }
 
 void Session::commit_increments() {
-  require_increments();
   skips_increments_ = false;
   if (!levels_.is_open()) return;
   levels_.commit(catalog_);

@@ -30,6 +30,7 @@ class Session {
   void finish();
 
   // Local.
+  void require_increments() const;
   void add_increment(int id);
   void recover();
   void recover(int id);
@@ -44,7 +45,6 @@ class Session {
   void tell(int severity, const std::string& message) const;
   void record_failure(int failure);
   void note_commit();
-  void require_increments() const;
   [[nodiscard]] std::span<std::byte> room_for(int id) const;
   void clean_folders(bool keeps_checkpoint) const;
 
