@@ -1,8 +1,10 @@
 #include <mpi.h>
+#include <unistd.h>
 
 #include <belay/configure.hpp>
 #include <belay/error.hpp>
 #include <cstdio>
+#include <cstdlib>
 
 #include "run/console.hpp"
 #include "run/options.hpp"
@@ -58,6 +60,23 @@ ExitCode run(const Team& team, int argc, char** argv) {
   }
 }
 
+// Once MPICH's mpiexec has passed on a signal, it reports 0 for each rank that it has not reaped by
+// the time that their output ends. A child keeps the output open until this process has gone.
+void keep_exit_code_visible() {
+  if (std::getenv("MPI_LOCALRANKID") == nullptr) return;  // Another launcher, or none.
+  const pid_t parent = getpid();
+  if (fork() != 0) return;
+  constexpr int most_milliseconds = 5000;
+  for (int waited = 0; waited < most_milliseconds && getppid() == parent; ++waited) usleep(1000);
+  // The end of standard output, of which there are copies, wakes mpiexec to look for ranks to reap.
+  constexpr int descriptors = 1024;
+  for (int descriptor = 0; descriptor < descriptors; ++descriptor) {
+    if (descriptor != STDERR_FILENO) close(descriptor);
+  }
+  usleep(100'000);
+  _exit(0);
+}
+
 }  // namespace
 }  // namespace clamr
 
@@ -73,5 +92,6 @@ int main(int argc, char** argv) {
     MPI_Abort(MPI_COMM_WORLD, clamr::failed);
   }
   MPI_Finalize();
+  if (code != clamr::done) clamr::keep_exit_code_visible();
   return code;
 }

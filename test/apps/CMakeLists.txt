@@ -12,7 +12,8 @@ belay_add_test(clamr_state_file_test SOURCES clamr_state_file_test.cpp RANKS 1 3
 belay_add_test(clamr_program_test SOURCES clamr_program_test.cpp SERIAL
                LINKS clamr_core belay_test_launch nlohmann_json::nlohmann_json PNG::PNG)
 add_dependencies(clamr_program_test clamr_mini)
-target_compile_definitions(clamr_program_test PRIVATE CLAMR_MINI="$<TARGET_FILE:clamr_mini>")
+target_compile_definitions(clamr_program_test PRIVATE CLAMR_MINI="$<TARGET_FILE:clamr_mini>"
+                           BELAY_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 # Its cases for a real GPU are a test of their own, so that CTest reports their skip.
 set_property(TEST clamr_program_test APPEND PROPERTY ENVIRONMENT "GTEST_FILTER=-*OnGpu*")
 add_test(NAME clamr_gpu_test COMMAND clamr_program_test --gtest_filter=*OnGpu*)

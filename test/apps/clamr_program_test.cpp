@@ -224,6 +224,17 @@ TEST_F(Program, StopsInTimeAndResumesToTheSameDigest) {
   }
 }
 
+#ifdef MPICH  // Open MPI's mpiexec ends the job in its own way.
+TEST_F(Program, ASignalToMpiexecKeepsTheExitCode) {
+  const std::string script =
+      "\"$@\" & until [ -e d/step-00000000.belay ]; do sleep 0.02; done; kill $!; wait $!";
+  std::vector<std::string> command =
+      words_of(CLAMR_MINI " -n 8 -t 999999999 -i 0 -c 999999 --dir d");
+  command.insert(command.begin(), {"sh", "-c", script, "sh", BELAY_MPIEXEC, "-n", "1"});
+  EXPECT_EQ(launch(command, {.directory = folder.path()}).exit_code, 75);
+}
+#endif
+
 TEST_F(Program, AStopAtTheLastStepCompletesTheRunAndOneThatCannotSaveFails) {
   write_file(folder / "stop", "");
   EXPECT_EQ(launch_on(2, "-n 8 -t 1 --stop-file stop --node-every 1 --node-dir n").exit_code, 0);

@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdlib>
 #include <ostream>
 
@@ -86,6 +87,21 @@ TEST(SteadyState, AStepCostsOneCollectiveHoweverManyArrays) {
   allreduces = 0;
   ASSERT_FALSE(run.service.finish_step());
   EXPECT_EQ(allreduces, 1);
+}
+
+TEST(SteadyState, TuningStopsAndTheTraceRideOnThatCollective) {
+  const TempDir folder;
+  ProtectedState run(
+      {.memory = {.every = automatic},
+       .disk = {.directory = folder / "disk"},
+       .stop = {.signals = {SIGUSR1}, .file = folder / "stop", .wall_time = Seconds(1e6)},
+       .trace = {.file = folder / "trace.json"}});
+  run.ramp("a", 3, 0);
+  run.service.start();
+  allreduces = 0;
+  for (int step = 0; step < 100; ++step) ASSERT_FALSE(run.service.finish_step());
+  EXPECT_EQ(allreduces, 100);
+  EXPECT_GT(run.service.statistics()[Level::memory].saves, 1U);
 }
 
 }  // namespace
