@@ -95,6 +95,7 @@ std::optional<SnapshotInfo> Engine::last_saved(Level level) {
 Tally Engine::agree(Vote vote) {
   vote.working = levels_.working();
   vote.working[Level::memory] = rings_.is_copying();
+  vote.trace_is_due = trace_.is_due(now());
   const Tally tally = count_votes(comm_, vote);
   try {
     tally.settle(comm_, vote);
@@ -105,6 +106,7 @@ Tally Engine::agree(Vote vote) {
   }
   if (!tally.working[Level::memory]) finish_spill();
   levels_.advance(tally.working);
+  if (tally.trace_is_due) trace_.flush();
   return tally;
 }
 

@@ -39,7 +39,6 @@ void Engine::open_observers() {
 
 void Engine::vote_on_timing(Vote& vote) {
   const double time = now();
-  vote.trace_is_due = trace_.is_due(time);
   if (vote.call == Call::start || vote.call == Call::restart) stop_triggers_.skip_to(time);
   if (vote.error || !can_stop(vote.call)) return;
   vote.error = attempt([&] {
@@ -52,7 +51,6 @@ void Engine::vote_on_timing(Vote& vote) {
 }
 
 void Engine::follow_timing(const Tally& tally, Verdict& verdict) {
-  if (tally.trace_is_due) trace_.flush();
   if (!can_stop(static_cast<Call>(tally.call.max))) return;
   schedule_.set_pace(tally.pace);
   stop_triggers_.hold(tally.urge);
