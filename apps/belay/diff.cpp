@@ -24,7 +24,7 @@ std::string place_text(const Difference& difference) {
 
 // Null if the arrays are the same.
 Json compare_arrays(CheckpointReader& one, std::size_t one_at, CheckpointReader& other,
-                    std::size_t other_at, const Progress& progress) {
+                    std::size_t other_at, const ProgressCallback& progress) {
   const StoredArray& left = one.contents().arrays[one_at];
   const StoredArray& right = other.contents().arrays[other_at];
   Json item;
@@ -67,7 +67,7 @@ int diff(const std::filesystem::path& first, const std::filesystem::path& second
   {
     ProgressLine line("comparing");
     std::uint64_t passed = 0;
-    const Progress progress = [&](std::uint64_t done, std::uint64_t) {
+    const ProgressCallback progress = [&](std::uint64_t done, std::uint64_t) {
       line.update(passed + done, total);
     };
     for (const auto& [name, at] : places) {

@@ -7,21 +7,21 @@
 namespace belay::tool {
 namespace {
 
-std::string_view state_of(const FolderEntry& entry) {
+std::string_view state_of(const ListedCheckpoint& entry) {
   if (entry.problem) return entry.problem->code() == ErrorCode::too_new ? "too new" : "damaged";
   switch (entry.state) {
-    case EntryState::failed:
+    case CheckpointState::failed:
       return "failed";
-    case EntryState::superseded:
+    case CheckpointState::superseded:
       return "superseded";
-    case EntryState::unfinished:
+    case CheckpointState::unfinished:
       return "unfinished";
     default:
       return "complete";
   }
 }
 
-Json describe(const FolderEntry& entry) {
+Json describe(const ListedCheckpoint& entry) {
   return {{"path", entry.path.string()},
           {"level", "disk"},
           {"step", entry.info.step},
@@ -39,7 +39,7 @@ Json describe(const FolderEntry& entry) {
 std::filesystem::path checkpoint_at(const std::filesystem::path& path) {
   if (!std::filesystem::is_directory(path)) return path;
   const auto entries = list_checkpoints(path);
-  if (entries.empty() || entries.front().state != EntryState::current) {
+  if (entries.empty() || entries.front().state != CheckpointState::current) {
     throw Error(ErrorCode::nothing_to_restore, "there is no checkpoint in this folder",
                 {.path = path});
   }
@@ -51,7 +51,7 @@ int list(const std::filesystem::path& path, bool json) {
   std::vector<std::vector<std::string>> rows{{"name", "step", "time", "size", "ranks", "state"}};
   bool is_damaged = false;
   const std::vector<NodeRun> runs = list_node_runs(path);
-  for (const FolderEntry& entry : checkpoints_beside(runs, path)) {
+  for (const ListedCheckpoint& entry : checkpoints_beside(runs, path)) {
     const Json& item = checkpoints.emplace_back(describe(entry));
     std::string state(state_of(entry));
     if (entry.problem) state += ": " + entry.problem->cause();
@@ -62,7 +62,7 @@ int list(const std::filesystem::path& path, bool json) {
                     text_of(item["step"]),
                     entry.info.time ? fmt::format("{:.6g}", *entry.info.time) : "-",
                     size_text(entry.storage.bytes), text_of(item["ranks"]), state});
-    is_damaged = is_damaged || (entry.problem && entry.state == EntryState::current);
+    is_damaged = is_damaged || (entry.problem && entry.state == CheckpointState::current);
   }
   if (!list_node_copies(runs, checkpoints, rows)) is_damaged = true;
   if (json) {

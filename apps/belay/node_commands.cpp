@@ -36,8 +36,8 @@ Json describe(const NodeRun& run) {
 
 }  // namespace
 
-std::vector<FolderEntry> checkpoints_beside(const std::vector<NodeRun>& runs,
-                                            const std::filesystem::path& path) {
+std::vector<ListedCheckpoint> checkpoints_beside(const std::vector<NodeRun>& runs,
+                                                 const std::filesystem::path& path) {
   if (!runs.empty() && !std::filesystem::is_directory(path)) return {};
   return list_checkpoints(path);
 }

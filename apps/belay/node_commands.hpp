@@ -11,8 +11,8 @@
 namespace belay::tool {
 
 /// The checkpoints at a path where `runs` were found. A file of a slot is not one.
-std::vector<FolderEntry> checkpoints_beside(const std::vector<NodeRun>& runs,
-                                            const std::filesystem::path& path);
+std::vector<ListedCheckpoint> checkpoints_beside(const std::vector<NodeRun>& runs,
+                                                 const std::filesystem::path& path);
 
 /// Adds to the JSON list and to the table. Returns whether all headers are sound.
 bool list_node_copies(const std::vector<NodeRun>& runs, Json& items,

@@ -40,8 +40,8 @@ std::vector<Field> fields_of(const ElementType& type) {
 
 // Calls `visit(offset, length)` for runs of whole elements.
 template <class Visit>
-void for_each_chunk(std::uint64_t bytes, std::size_t element_bytes, const Progress& progress,
-                    Visit&& visit) {
+void for_each_chunk(std::uint64_t bytes, std::size_t element_bytes,
+                    const ProgressCallback& progress, Visit&& visit) {
   const std::size_t step = chunk_bytes / element_bytes * element_bytes;
   for (std::uint64_t offset = 0; offset < bytes; offset += step) {
     const std::size_t length = std::min<std::uint64_t>(step, bytes - offset);
@@ -86,7 +86,8 @@ void compare_field(Differences& found, const Field& field, std::uint64_t index,
 
 }  // namespace
 
-std::vector<Range> ranges_of(CheckpointReader& file, std::size_t array, const Progress& progress) {
+std::vector<Range> ranges_of(CheckpointReader& file, std::size_t array,
+                             const ProgressCallback& progress) {
   const ElementType& type = file.contents().arrays[array].type;
   std::vector<Field> fields = fields_of(type);
   std::erase_if(fields, [](const Field& field) { return field.scalar == Scalar::byte; });
@@ -109,7 +110,7 @@ std::vector<Range> ranges_of(CheckpointReader& file, std::size_t array, const Pr
 }
 
 Differences compare(CheckpointReader& one, std::size_t one_array, CheckpointReader& other,
-                    std::size_t other_array, const Progress& progress) {
+                    std::size_t other_array, const ProgressCallback& progress) {
   const ElementType& type = one.contents().arrays[one_array].type;
   const std::vector<Field> fields = fields_of(type);
   const std::uint64_t bytes = std::min(one.bytes(one_array), other.bytes(other_array));

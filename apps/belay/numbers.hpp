@@ -22,7 +22,8 @@ struct Range {
 };
 
 /// One for each numeric field.
-std::vector<Range> ranges_of(CheckpointReader& file, std::size_t array, const Progress& progress);
+std::vector<Range> ranges_of(CheckpointReader& file, std::size_t array,
+                             const ProgressCallback& progress);
 
 struct Difference {
   std::uint64_t index = 0;  ///< Of the element.
@@ -40,6 +41,6 @@ struct Differences {
 
 /// Of two arrays of one type, over the elements that both have.
 Differences compare(CheckpointReader& one, std::size_t one_array, CheckpointReader& other,
-                    std::size_t other_array, const Progress& progress);
+                    std::size_t other_array, const ProgressCallback& progress);
 
 }  // namespace belay::tool

@@ -92,6 +92,7 @@ std::string_view name_of(Compression compression) {
 
 std::string_view distribution_of(const StoredArray& array) {
   if (array.options.flags.has(partitioned)) return "partitioned";
+  if (array.options.flags.has(keyed)) return "keyed";
   return array.options.flags.has(replicated) ? "replicated" : "rank-local";
 }
 

@@ -47,7 +47,7 @@ class ProgressLine {
   ~ProgressLine();
 
   void update(std::uint64_t done, std::uint64_t total);
-  [[nodiscard]] Progress callback() {
+  [[nodiscard]] ProgressCallback callback() {
     return [this](std::uint64_t done, std::uint64_t total) { update(done, total); };
   }
 

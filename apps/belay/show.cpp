@@ -76,7 +76,7 @@ int show(const std::filesystem::path& path, bool json) {
     for (std::size_t at = 0; at < contents.arrays.size(); ++at) total += file.bytes(at);
     ProgressLine line("reading " + found.string());
     std::uint64_t passed = 0;
-    const Progress progress = [&](std::uint64_t done, std::uint64_t) {
+    const ProgressCallback progress = [&](std::uint64_t done, std::uint64_t) {
       line.update(passed + done, 2 * total);
     };
     for (std::size_t at = 0; at < contents.arrays.size(); ++at) {

@@ -7,7 +7,7 @@
 namespace belay::tool {
 namespace {
 
-std::vector<Damage> damage_in(const std::filesystem::path& path) {
+std::vector<CheckpointDamage> damage_in(const std::filesystem::path& path) {
   try {
     ProgressLine line("verifying " + path.string());
     return CheckpointReader(path).verify(line.callback());
@@ -22,11 +22,11 @@ int verify(const std::filesystem::path& path, bool json) {
   Json files = Json::array();
   const std::vector<NodeRun> runs = verify_node_runs(path);
   bool is_sound = report_node_damage(runs, files, json);
-  for (const FolderEntry& entry : checkpoints_beside(runs, path)) {
-    if (entry.state == EntryState::unfinished && entry.path != path) continue;
+  for (const ListedCheckpoint& entry : checkpoints_beside(runs, path)) {
+    if (entry.state == CheckpointState::unfinished && entry.path != path) continue;
     const std::string name = entry.path.string();
     Json places = Json::array();
-    for (const Damage& damage : damage_in(entry.path)) {
+    for (const CheckpointDamage& damage : damage_in(entry.path)) {
       places.push_back({{"array", damage.array.empty() ? Json() : Json(damage.array)},
                         {"rank", json_or_null(damage.writer)},
                         {"offset", json_or_null(damage.offset)},

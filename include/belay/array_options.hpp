@@ -50,6 +50,9 @@ inline constexpr Flags global_index{1U << 9};
 /// Lives on the GPU, so its views are device pointers. A checkpoint restores to either place.
 inline constexpr Flags on_device{1U << 10};
 
+/// Patches, in place of the three distributions above. belay sets it.
+inline constexpr Flags keyed{1U << 11};
+
 /// The closed range in which every number of an array must lie. NaN lies in none.
 struct Checks {
   bool enabled = false;
@@ -67,6 +70,7 @@ constexpr Checks within(double min, double max) { return {true, min, max}; }
 
 struct ArrayOptions {
   /// Partitioned arrays of one layout have the same number of rows on a rank, and are cut alike.
+  /// Patches of one layout have the same keys on a rank, and are dealt out alike.
   std::string layout{};
   Flags flags{};
   /// Run on every step, on every numeric field, ghost rows aside.

@@ -21,7 +21,8 @@ namespace detail {
 class OpenCheckpoint;
 }
 
-/// An array or a stream as a checkpoint holds it.
+/// An array or a stream as a checkpoint holds it. Patches are two arrays with the flag `keyed`:
+/// NAME/data with their elements, and NAME/table with the key, offset and shape of each.
 struct StoredArray {
   std::string name{};
   ElementType type{};
@@ -69,6 +70,10 @@ struct RestoreOptions {
   /// The rows that this rank wants of a layout, or of an array without one, by name. Otherwise a
   /// rank gets what it wrote or, on another rank count, an even share.
   std::map<std::string, std::uint64_t> rows{};
+  /// The patches that this rank wants of a layout, or of a name without one. Each must be wanted
+  /// by one rank or, with Extra::skip, by none. Otherwise a rank gets what it wrote or, on another
+  /// rank count, an even share.
+  std::map<std::string, std::vector<std::uint64_t>> keys{};
 };
 
 /// A checkpoint, open for listing and for restoring at once or in stages.

@@ -33,7 +33,7 @@ struct StorageInfo {
   bool permanent = false;        ///< Retention never removes it.
 };
 
-struct Damage {
+struct CheckpointDamage {
   std::string array{};          ///< Empty if no one array is hit.
   std::optional<int> writer{};  ///< The rank that wrote the damaged part.
   /// Of the damaged block, in the bytes of the whole array.
@@ -42,7 +42,7 @@ struct Damage {
 };
 
 /// Told the bytes of array data done so far, and their total.
-using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
+using ProgressCallback = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
 /// A checkpoint of any format, open until it is destroyed. A read that throws leaves nothing of use
 /// in its destination.
@@ -66,10 +66,10 @@ class BELAY_API CheckpointReader {
   /// Any range of the bytes of the whole array.
   void read(std::size_t array, std::uint64_t offset, std::span<std::byte> destination);
   /// Computed from the data, as StoredArray::md5 defines it.
-  [[nodiscard]] std::string compute_md5(std::size_t array, const Progress& progress = {});
+  [[nodiscard]] std::string compute_md5(std::size_t array, const ProgressCallback& progress = {});
   /// Checks every byte of a .belay file, and all that belay reads of an HDF5 file. Returns the
   /// first hundred damaged places.
-  [[nodiscard]] std::vector<Damage> verify(const Progress& progress = {});
+  [[nodiscard]] std::vector<CheckpointDamage> verify(const ProgressCallback& progress = {});
 
  private:
   struct Open;
@@ -77,16 +77,16 @@ class BELAY_API CheckpointReader {
   std::unique_ptr<Open> open_;
 };
 
-enum class EntryState {
+enum class CheckpointState {
   current,     ///< A restart may take it, unless it has a problem.
   failed,      ///< Kept for a post-mortem.
   superseded,  ///< Abandoned by a rollback, a restart or a fresh run.
   unfinished,  ///< Being written, or left by a job that died. Never opened.
 };
 
-struct FolderEntry {
+struct ListedCheckpoint {
   std::filesystem::path path{};
-  EntryState state = EntryState::current;
+  CheckpointState state = CheckpointState::current;
   /// Why it cannot be opened. Then, and if it is unfinished, only what its name and size tell is
   /// known: info.step, storage.format and storage.bytes.
   std::optional<Error> problem{};
@@ -96,14 +96,14 @@ struct FolderEntry {
   int crashed_restores = 0;
 };
 
-/// The checkpoints of a folder, in the order of EntryState and then newest first, or the one file
-/// that is named. Reads no array data.
-BELAY_API std::vector<FolderEntry> list_checkpoints(const std::filesystem::path& path);
+/// The checkpoints of a folder, in the order of CheckpointState and then newest first, or the one
+/// file that is named. Reads no array data.
+BELAY_API std::vector<ListedCheckpoint> list_checkpoints(const std::filesystem::path& path);
 
 /// Writes a checkpoint again with the format, compression, md5 and subfiles of `options`, keeping
 /// its identity and its writers' partition. `to` is replaced only once the new file is durable.
 BELAY_API void convert_checkpoint(const std::filesystem::path& from,
                                   const std::filesystem::path& to, const DiskOptions& options,
-                                  const Progress& progress = {});
+                                  const ProgressCallback& progress = {});
 
 }  // namespace belay

@@ -23,8 +23,10 @@ struct PoolUsage {
   std::uint64_t used_bytes = 0;
   std::uint64_t idle_bytes = 0;  ///< Waiting to be used again.
   std::uint64_t peak_used_bytes = 0;
-  std::uint64_t peak_bytes = 0;   ///< Used and idle together.
-  std::uint64_t allocations = 0;  ///< Calls to the allocator. Stands still in steady state.
+  std::uint64_t peak_bytes = 0;      ///< Used and idle together.
+  std::uint64_t allocations = 0;     ///< Calls to the allocator. Stands still in steady state.
+  std::uint64_t snapshot_bytes = 0;  ///< The part of used_bytes that memory.budget counts.
+  std::uint64_t peak_snapshot_bytes = 0;
 };
 
 /// One rank's memory.

@@ -51,6 +51,9 @@ struct DeviceOptions {
   std::uint64_t budget = 0;
 };
 
+/// HDF5 files use shuffle and deflate for both lz4 (level 1) and zstd (level 6).
+enum class Compression { none, lz4, zstd };
+
 struct MemoryOptions {
   /// With `never`, the ring holds only what Service::snapshot puts there.
   Interval every = 1;
@@ -60,6 +63,15 @@ struct MemoryOptions {
   bool checksums = true;
   /// Threads that copy, hash and check, the caller's included. They make no MPI call.
   int threads = 1;
+  /// The most bytes that one rank's snapshots may take on the host, with the one being taken and
+  /// those that a save still holds. The oldest go to make room. 0 sets no limit.
+  std::uint64_t budget = 0;
+  /// The same as a share of the node's memory, which its ranks split evenly. The smaller holds.
+  double budget_share = 0;
+  /// Of all snapshots but the newest, in the background, if the budget cannot hold `depth` raw.
+  Compression compression = Compression::lz4;
+  /// Keep the snapshots of about 1, 2, 4, 8 ... intervals ago, in place of the latest ones.
+  bool thinning = false;
 };
 
 /// Of each group of `data + parity` nodes, any `parity` may be lost.
@@ -95,8 +107,6 @@ struct NodeOptions {
 };
 
 enum class FileFormat { mpiio, hdf5 };
-/// HDF5 files use shuffle and deflate for both lz4 (level 1) and zstd (level 6).
-enum class Compression { none, lz4, zstd };
 
 /// For DiskOptions::subfiles.
 inline constexpr int one_per_node = -1;

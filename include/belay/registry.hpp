@@ -18,6 +18,7 @@
 #include "belay/device.hpp"
 #include "belay/export.hpp"
 #include "belay/memory_report.hpp"
+#include "belay/patches.hpp"
 
 namespace belay {
 
@@ -28,7 +29,8 @@ class EntryTable;
 struct RegistryOptions {
   /// Ask for huge pages for buffers of 2 MiB and more.
   bool huge_pages = true;
-  /// For debugging: a write into a buffer that a snapshot holds faults on the spot.
+  /// For debugging: a write into a buffer that a snapshot holds faults on the spot, and a snapshot
+  /// refuses a patch that has changed but kept its version.
   bool write_protect = false;
   /// Replaces the system's allocator.
   std::shared_ptr<Allocator> allocator{};
@@ -92,6 +94,38 @@ class BELAY_API Registry {
   AnyArray bind(const std::string& name, ElementType type, std::unique_ptr<Binding> binding,
                 ArrayOptions options = {});
 
+  /// The application's own patches. Each verdict calls `list`. A restore first puts the arrays and
+  /// streams in place, then calls every `allocate`, and then fills what `list` gives. Without
+  /// `allocate`, the patches must be there before the restore. Neither may change the registry or
+  /// communicate.
+  template <Element T>
+  void bind_patches(const std::string& name, std::size_t dimensions,
+                    std::function<void(PatchList<T>&)> list, PatchAllocator allocate = {},
+                    ArrayOptions options = {}) {
+    std::function<void(AnyPatchList&)> list_any;
+    if (list) {
+      list_any = [list = std::move(list)](AnyPatchList& any) {
+        PatchList<T> typed(any);
+        list(typed);
+      };
+    }
+    bind_patches(name, element_type<T>(), dimensions, std::move(list_any), std::move(allocate),
+                 std::move(options));
+  }
+  void bind_patches(const std::string& name, ElementType type, std::size_t dimensions,
+                    std::function<void(AnyPatchList&)> list, PatchAllocator allocate = {},
+                    ArrayOptions options = {});
+  /// Patches that the registry owns; none at first. Each has `ghosts[d]` cells that are not saved
+  /// at both ends of dimension d.
+  template <Element T>
+  Patches<T> allocate_patches(const std::string& name, std::size_t dimensions,
+                              ArrayOptions options = {}, const Shape& ghosts = {}) {
+    return Patches<T>(
+        allocate_patches(name, element_type<T>(), dimensions, std::move(options), ghosts));
+  }
+  AnyPatches allocate_patches(const std::string& name, ElementType type, std::size_t dimensions,
+                              ArrayOptions options = {}, const Shape& ghosts = {});
+
   /// State outside arrays. Each snapshot calls `save`, which writes as much as it likes; a restore
   /// calls `load` on those bytes, after the arrays are in place. Neither may change the registry
   /// or communicate. The flags may be replicated or rank_local, and kept.
@@ -117,7 +151,7 @@ class BELAY_API Registry {
   /// Gives `target` the storage of `source`, as swap does, and removes `source`.
   void replace(const AnyArray& target, const AnyArray& source);
 
-  /// Forgets an array or a stream. belay never touches bound storage again.
+  /// Forgets an array, a stream or patches. belay never touches bound storage again.
   void remove(std::string_view name);
   void remove(const AnyArray& array);
 
@@ -130,7 +164,7 @@ class BELAY_API Registry {
   void resize_all(const Selection& selection, std::uint64_t rows);
   void reserve_all(const Selection& selection, std::uint64_t rows);
 
-  /// Whether an array or a stream has this name.
+  /// Whether an array, a stream or patches have this name.
   [[nodiscard]] bool contains(std::string_view name) const;
   /// Throws ErrorCode::unknown_name if there is no such array.
   [[nodiscard]] AnyArray get(std::string_view name) const;

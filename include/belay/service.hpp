@@ -109,6 +109,18 @@ class BELAY_API Service {
   SnapshotCopy rollback();
   SnapshotCopy rollback(std::uint64_t id);
 
+  // For subcycling. A group is the names that begin with `group` and a slash. All are collective,
+  // run only the checks of the group's arrays, and leave the step and the other snapshots alone.
+
+  [[nodiscard]] std::optional<Fault> check_group(std::string_view group,
+                                                 const CheckResult& own_check = {});
+  /// If the group is good, saves it in memory in place of its last copy, and returns nothing. The
+  /// copy lasts until the step changes or the whole state is restored.
+  [[nodiscard]] std::optional<Fault> snapshot_group(std::string_view group,
+                                                    const CheckResult& own_check = {});
+  /// Goes back to the group's copy, as often as you like.
+  void rollback_group(std::string_view group);
+
   /// Collective. Looks for state that is not registered: runs `step`, puts all restart data back as
   /// a restart would, runs `rebuild` and `step` again, and returns the first difference between the
   /// two results. The state is then one step on and not yet judged, as after a plain `step`.

@@ -31,6 +31,7 @@ struct Statistics {
   std::uint64_t steps_lost = 0;
   std::uint64_t damaged_snapshots = 0;  ///< Found and skipped.
   std::uint64_t device_overflows = 0;   ///< Snapshots that went to the host for want of room.
+  double group_seconds = 0;             ///< Spent on checking, saving and restoring groups.
   std::array<LevelStatistics, 4> levels{};
 
   LevelStatistics& operator[](Level level) { return levels[static_cast<std::size_t>(level)]; }

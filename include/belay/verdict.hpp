@@ -42,9 +42,10 @@ struct Fault {
   Kind kind = Kind::array_check;
   std::string check{};                   ///< The name of the user's check or of the sum.
   std::string array{};                   ///< Empty if no one array is at fault.
-  std::optional<std::uint64_t> index{};  ///< Of the element, on its rank.
+  std::optional<std::uint64_t> index{};  ///< Of the element, on its rank or in its patch.
   std::optional<int> rank{};
-  std::string reason{};  ///< All of the above in one line.
+  std::string reason{};                ///< The whole fault in one line.
+  std::optional<std::uint64_t> key{};  ///< Of the patch.
 };
 
 /// A step was judged bad and has been taken back.

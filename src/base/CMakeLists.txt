@@ -8,7 +8,9 @@ belay_add_layer(base
     exact_sum.cpp
     log.cpp
     option_table.cpp
+    patch_format.cpp
     quantity.cpp
+    shape.cpp
     signal_names.cpp
     snapshot_info.cpp
     text.cpp

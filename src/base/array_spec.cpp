@@ -10,9 +10,11 @@
 namespace belay::detail {
 namespace {
 
-constexpr Flags distributions = partitioned | replicated | rank_local;
+constexpr Flags distributions = partitioned | replicated | rank_local | keyed;
 constexpr Flags all_flags = restart_data | scratch | distributions | kept | zeroed | by_reference |
                             local_index | global_index | on_device;
+
+constexpr std::size_t shown_of_name = 200;
 
 int count_of(Flags flags, Flags among) { return std::popcount(flags.bits & among.bits); }
 
@@ -98,8 +100,8 @@ std::size_t bytes_in(const Attribute& value) {
 }  // namespace
 
 bool ArraySpec::stores_like(const ArraySpec& other) const {
-  return is_stream == other.is_stream && type == other.type &&
-         options.row_shape == other.options.row_shape &&
+  return is_stream == other.is_stream && patches.dimensions == other.patches.dimensions &&
+         type == other.type && options.row_shape == other.options.row_shape &&
          (options.flags.bits & distributions.bits) ==
              (other.options.flags.bits & distributions.bits);
 }
@@ -118,6 +120,8 @@ std::string ArraySpec::describe() const {
   std::string text = fmt::format("{} {}", distribution_name(options.flags),
                                  is_stream ? "stream" : to_string(type));
   for (const std::uint64_t extent : options.row_shape) text += fmt::format("[{}]", extent);
+  if (patches.dimensions != 0)
+    text += fmt::format(" in {}-dimensional patches", patches.dimensions);
   return text;
 }
 
@@ -134,7 +138,6 @@ std::string ArraySpec::signature() const {
 }
 
 SpecPtr make_spec(std::string name, ElementType type, ArrayOptions options, bool is_stream) {
-  constexpr std::size_t shown_of_name = 200;
   const std::uint64_t row_elements = blaming(std::string_view(name).substr(0, shown_of_name), [&] {
     validate_name(name);
     options.flags = with_defaults(options.flags, is_stream);
@@ -146,6 +149,39 @@ SpecPtr make_spec(std::string name, ElementType type, ArrayOptions options, bool
                  is_stream,       row_elements,    row_bytes};
   spec.fingerprint = std::hash<std::string>{}(spec.signature());
   return std::make_shared<const ArraySpec>(std::move(spec));
+}
+
+SpecPtr make_patch_spec(std::string name, ElementType type, ArrayOptions options,
+                        const PatchGeometry& geometry) {
+  blaming(std::string_view(name).substr(0, shown_of_name), [&] {
+    require((restart_data | scratch | kept | zeroed | by_reference | on_device | keyed)
+                .has(options.flags),
+            "patches cannot have a distribution or be an index");
+    require(options.row_shape.empty() && options.granule == 1,
+            "patches have no row shape or granule: give them one more dimension");
+    require(geometry.dimensions != 0, "patches need at least one dimension");
+    require(
+        geometry.ghosts.dimensions() == 0 || geometry.ghosts.dimensions() == geometry.dimensions,
+        "give its ghost cells for each dimension");
+    if (geometry.dimensions > limits::patch_dimensions ||
+        type.size() > limits::patch_element_bytes) {
+      fail(ErrorCode::limit_exceeded, "patches have at most {} dimensions and elements of {} bytes",
+           limits::patch_dimensions, limits::patch_element_bytes);
+    }
+    validate_name(name);
+    validate_label(name + "/table", "array");
+  });
+  options.flags = options.flags | keyed;
+  ArraySpec spec = *make_spec(std::move(name), std::move(type), std::move(options));
+  spec.patches = geometry;
+  spec.fingerprint = std::hash<std::string>{}(spec.signature());
+  return std::make_shared<const ArraySpec>(std::move(spec));
+}
+
+SpecPtr with_options(const ArraySpec& spec, ArrayOptions options) {
+  return spec.patches.dimensions != 0
+             ? make_patch_spec(spec.name, spec.type, std::move(options), spec.patches)
+             : make_spec(spec.name, spec.type, std::move(options), spec.is_stream);
 }
 
 void validate_label(std::string_view label, std::string_view what) {
@@ -179,6 +215,7 @@ void validate_attributes(const Attributes& attributes) {
 
 std::string_view distribution_name(Flags flags) {
   if (flags.has(replicated)) return "replicated";
+  if (flags.has(keyed)) return "keyed";
   return flags.has(rank_local) ? "rank-local" : "partitioned";
 }
 

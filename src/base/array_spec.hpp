@@ -7,8 +7,16 @@
 
 #include "belay/array_options.hpp"
 #include "belay/element_type.hpp"
+#include "belay/patches.hpp"
 
 namespace belay::detail {
+
+struct PatchGeometry {
+  std::size_t dimensions = 0;  ///< 0 for anything but a name of patches.
+  Shape ghosts{};              ///< Of patches that the registry owns. Not stored in files.
+
+  bool operator==(const PatchGeometry&) const = default;
+};
 
 /// All that describes an array except its size. Immutable, and shared by the registry and
 /// snapshots.
@@ -20,6 +28,7 @@ struct ArraySpec {
   std::uint64_t row_elements = 1;
   std::uint64_t row_bytes = 1;
   std::uint64_t fingerprint = 0;  ///< A hash of signature(), good within one job.
+  PatchGeometry patches{};        ///< For patches, a row is one element.
 
   [[nodiscard]] bool has(Flags flags) const { return options.flags.has(flags); }
   /// Whether the bytes of one mean the same in the other.
@@ -38,11 +47,16 @@ using SpecPtr = std::shared_ptr<const ArraySpec>;
 /// claims.
 SpecPtr make_spec(std::string name, ElementType type, ArrayOptions options, bool is_stream = false);
 
+SpecPtr make_patch_spec(std::string name, ElementType type, ArrayOptions options,
+                        const PatchGeometry& geometry);
+/// The same name and type with other options.
+SpecPtr with_options(const ArraySpec& spec, ArrayOptions options);
+
 /// Requires UTF-8 of bounded length, not empty and without control characters.
 void validate_label(std::string_view label, std::string_view what);
 void validate_attributes(const Attributes& attributes);
 
-/// "replicated", "partitioned" or "rank-local".
+/// "replicated", "partitioned", "keyed" or "rank-local".
 std::string_view distribution_name(Flags flags);
 
 }  // namespace belay::detail

@@ -19,18 +19,24 @@ void check_mpi(int result, const char* call) {
   fail(ErrorCode::mpi_failed, "{} failed: {}", call, std::string_view(text.data(), length));
 }
 
+constexpr std::uint64_t largest_message = 1U << 30U;
+
 // Not the blocking call: MPICH would spin there, and with more ranks than cores each collective
 // would cost whole time slices.
-template <class Start>
-static void run_collective(const char* call, Start&& start) {
+static void wait_yielding(const char* call, MPI_Request& request) {
   constexpr int polls_before_yielding = 64;
-  MPI_Request request = MPI_REQUEST_NULL;
-  check_mpi(start(&request), call);
   int done = 0;
   for (std::int64_t polls = 0; done == 0; ++polls) {
     if (polls > polls_before_yielding) std::this_thread::yield();
     check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), call);
   }
+}
+
+template <class Start>
+static void run_collective(const char* call, Start&& start) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(start(&request), call);
+  wait_yielding(call, request);
 }
 
 Comm::Comm(MPI_Comm handle) : handle_(handle) {
@@ -108,14 +114,44 @@ std::string Comm::broadcast(std::string bytes, int root) const {
   } else if (const auto rank = first_rank(attempt([&] { bytes.resize(length); }).has_value())) {
     fail(ErrorCode::out_of_memory, {.rank = rank}, "no room for a message of {} bytes", length);
   }
-  constexpr std::uint64_t piece = 1U << 30U;
-  for (std::uint64_t at = 0; at < length; at += piece) {
-    const auto count = static_cast<int>(std::min(piece, length - at));
+
+  for (std::uint64_t at = 0; at < length; at += largest_message) {
+    const auto count = static_cast<int>(std::min(largest_message, length - at));
     run_collective("MPI_Ibcast", [&](MPI_Request* request) {
       return MPI_Ibcast(bytes.data() + at, count, MPI_BYTE, root, handle_, request);
     });
   }
   return bytes;
+}
+
+void Comm::exchange_bytes(
+    const std::function<std::span<const std::byte>(int)>& outgoing,
+    const std::function<std::span<std::byte>(int, std::uint64_t)>& room_for) const {
+  constexpr int tag = 100;
+  std::vector<std::uint64_t> lengths(size_);
+  for (int peer = 0; peer < size_; ++peer) lengths[peer] = outgoing(peer).size();
+  run_collective("MPI_Ialltoall", [&](MPI_Request* request) {
+    return MPI_Ialltoall(MPI_IN_PLACE, 1, MPI_UINT64_T, lengths.data(), 1, MPI_UINT64_T, handle_,
+                         request);
+  });
+  std::vector<std::span<std::byte>> rooms;
+  agree([&] {
+    for (int peer = 0; peer < size_; ++peer) rooms.push_back(room_for(peer, lengths[peer]));
+  });
+  std::vector<MPI_Request> requests;
+  const auto post = [&](const char* call, auto start, auto bytes, int peer) {
+    for (std::uint64_t at = 0; at < bytes.size(); at += largest_message) {
+      const auto count = static_cast<int>(std::min(largest_message, bytes.size() - at));
+      check_mpi(start(&bytes[at], count, MPI_BYTE, peer, tag, handle_, &requests.emplace_back()),
+                call);
+    }
+  };
+  for (int peer = 0; peer < size_; ++peer) post("MPI_Irecv", MPI_Irecv, rooms[peer], peer);
+  for (int step = 0; step < size_; ++step) {
+    const int peer = (rank_ + step) % size_;
+    post("MPI_Isend", MPI_Isend, outgoing(peer), peer);
+  }
+  for (MPI_Request& request : requests) wait_yielding("MPI_Test", request);
 }
 
 void Comm::agree_on(const std::optional<Error>& mine) const {

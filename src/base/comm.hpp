@@ -3,10 +3,12 @@
 #include <mpi.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "base/fail.hpp"
 
@@ -43,6 +45,20 @@ class Comm {
   /// Returns the root's bytes, of any length.
   [[nodiscard]] std::string broadcast(std::string bytes, int root) const;
 
+  /// Sends `outgoing[r]` to rank r, and returns what each rank has sent here.
+  template <class T>
+  [[nodiscard]] std::vector<std::vector<T>> exchange(
+      const std::vector<std::vector<T>>& outgoing) const {
+    std::vector<std::vector<T>> incoming;
+    exchange_bytes([&](int peer) { return std::as_bytes(std::span(outgoing[peer])); },
+                   [&](int peer, std::uint64_t bytes) {
+                     incoming.resize(size_);
+                     incoming[peer].resize(bytes / sizeof(T));
+                     return std::as_writable_bytes(std::span(incoming[peer]));
+                   });
+    return incoming;
+  }
+
   /// Throws the error of the lowest rank that has one, on all ranks. Costs one allreduce.
   void agree_on(const std::optional<Error>& mine) const;
   /// Runs local work, and agrees on what it throws.
@@ -55,6 +71,10 @@ class Comm {
 
  private:
   void reduce(std::span<std::int64_t> values, MPI_Op operation) const;
+
+  void exchange_bytes(
+      const std::function<std::span<const std::byte>(int peer)>& outgoing,
+      const std::function<std::span<std::byte>(int peer, std::uint64_t bytes)>& room_for) const;
 
   MPI_Comm handle_;
   int rank_ = 0;

@@ -42,6 +42,7 @@ struct Subfiles {
 
 struct Fraction {
   double& value;
+  bool may_be_zero = false;
 };
 
 struct Signals {
@@ -59,6 +60,10 @@ void for_each_option(Options& options, Visit&& visit) {
   visit("memory.depth", Whole{memory.depth, 1, INT_MAX});
   visit("memory.checksums", memory.checksums);
   visit("memory.threads", Whole{memory.threads, 1, limits::threads});
+  visit("memory.budget", Bytes{memory.budget, 0});
+  visit("memory.budget_share", Fraction{memory.budget_share, true});
+  visit("memory.compression", Choice<Compression, 3>{memory.compression, {"none", "lz4", "zstd"}});
+  visit("memory.thinning", memory.thinning);
   NodeOptions& node = options.node;
   visit("node.every", node.every);
   visit("node.directory", node.directory);
@@ -109,7 +114,11 @@ std::string show(Seconds value) { return fmt::format("{} s", value.count()); }
 void read(std::string_view text, Seconds& value) { value = parse_time(text); }
 
 std::string show(Fraction option) { return fmt::format("{}", option.value); }
-void read(std::string_view text, Fraction option) { option.value = parse_share(text); }
+void read(std::string_view text, Fraction option) {
+  const bool is_zero =
+      option.may_be_zero && (text == "0" || text == "0%" || lowercase(text) == "none");
+  option.value = is_zero ? 0 : parse_share(text);
+}
 
 std::string show(Signals option) { return format_signals(option.value); }
 void read(std::string_view text, Signals option) { option.value = parse_signals(text); }

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "belay/element_type.hpp"
+#include "belay/limits.hpp"
 
 // What the kernels are given. Plain data, the same for the GPU and for the tests' stand-in.
 
@@ -57,6 +58,24 @@ struct Batch {
   BlockFinding* findings;  ///< One per block.
   std::uint32_t job_count;
   std::uint64_t blocks;
+};
+
+/// A piece of a patch that lies within a larger array, and the same bytes in a row.
+struct StridedJob {
+  std::byte* patch;
+  std::byte* row;
+  std::uint64_t first_element;
+  std::uint32_t bytes;
+  std::uint32_t element_bytes;
+  std::uint32_t dimensions;
+  bool scatters;  ///< From the row to the patch.
+  std::array<std::uint64_t, limits::patch_dimensions> extents;
+  std::array<std::uint64_t, limits::patch_dimensions> strides;  ///< In bytes.
+};
+
+struct StridedBatch {
+  const StridedJob* jobs;
+  std::uint64_t count;
 };
 
 /// Row i of the destination becomes row order[i] of the source.

@@ -148,6 +148,9 @@ class CudaDevice final : public Device {
     check(cudaMemsetAsync(memory, 0, bytes, stream), "cudaMemsetAsync");
   }
   void launch(const Batch& batch, DeviceStream stream) override { launch_task(batch, stream); }
+  void launch(const StridedBatch& batch, DeviceStream stream) override {
+    launch_task(batch, stream);
+  }
   void launch(const Gather& gather, DeviceStream stream) override { launch_task(gather, stream); }
   void launch(const Renumber& renumber, DeviceStream stream) override {
     launch_task(renumber, stream);

@@ -41,6 +41,7 @@ class Device {
   virtual void copy(void* to, const void* from, std::size_t bytes, DeviceStream stream) = 0;
   virtual void zero(void* memory, std::size_t bytes, DeviceStream stream) = 0;
   virtual void launch(const Batch& batch, DeviceStream stream) = 0;
+  virtual void launch(const StridedBatch& batch, DeviceStream stream) = 0;
   virtual void launch(const Gather& gather, DeviceStream stream) = 0;
   virtual void launch(const Renumber& renumber, DeviceStream stream) = 0;
 };

@@ -142,7 +142,7 @@ void CheckpointFile::read_bytes(std::size_t array, std::uint64_t offset,
   });
 }
 
-std::string CheckpointFile::compute_md5(std::size_t array, const Progress& progress) {
+std::string CheckpointFile::compute_md5(std::size_t array, const ProgressCallback& progress) {
   return in_array(*index_, array, [&] {
     const std::uint64_t total = index_->catalog().array_bytes(array);
     std::vector<std::byte> buffer(std::min<std::uint64_t>(total, std::uint64_t{2} << 20));
@@ -163,7 +163,8 @@ void CheckpointFile::check_subfiles() {
   });
 }
 
-std::vector<Damage> CheckpointFile::verify(const Progress& progress, std::size_t most) {
+std::vector<CheckpointDamage> CheckpointFile::verify(const ProgressCallback& progress,
+                                                     std::size_t most) {
   return find_damage(*index_, progress, most);
 }
 

@@ -47,14 +47,15 @@ class CheckpointFile {
   /// Any range of the bytes of the whole array.
   void read_bytes(std::size_t array, std::uint64_t offset, std::span<std::byte> destination);
   /// Computed from the data, as StoredArray::md5 defines it.
-  [[nodiscard]] std::string compute_md5(std::size_t array, const Progress& progress = {});
+  [[nodiscard]] std::string compute_md5(std::size_t array, const ProgressCallback& progress = {});
 
   /// Throws if a subfile is missing or has the wrong size. Reads no data.
   void check_subfiles();
 
   /// Checks every byte of a .belay file, and all that belay reads of an HDF5 file. Returns the
   /// damaged places, up to `most` of them.
-  [[nodiscard]] std::vector<Damage> verify(const Progress& progress = {}, std::size_t most = 100);
+  [[nodiscard]] std::vector<CheckpointDamage> verify(const ProgressCallback& progress = {},
+                                                     std::size_t most = 100);
 
  private:
   std::unique_ptr<Index> index_;

@@ -20,7 +20,7 @@ void make_folders(const Path& folder, FileSystem& files) {
   files.sync_folder(folder.parent_path());
 }
 
-bool leads_to(const FolderEntry& entry, const SnapshotInfo& head) {
+bool leads_to(const ListedCheckpoint& entry, const SnapshotInfo& head) {
   if (head.id == 0 || entry.info.step > head.step) return false;
   // A file that could not be read this time may be the only good one.
   const bool unreadable = entry.problem && entry.problem->code() == ErrorCode::io_failed;
@@ -55,12 +55,12 @@ Folder::Folder(Path path, const DiskOptions& options, FileSystem& files)
   }
 }
 
-const std::vector<FolderEntry>& Folder::refresh() {
+const std::vector<ListedCheckpoint>& Folder::refresh() {
   entries_.reset();
   return entries();
 }
 
-std::vector<FolderEntry>& Folder::entries() {
+std::vector<ListedCheckpoint>& Folder::entries() {
   if (!entries_) entries_ = list_current(path_, files_, options_.read_retries);
   return *entries_;
 }
@@ -76,7 +76,7 @@ Path Folder::superseded_path(const Path& file) {
   return free_name(path_ / superseded_name, parse_name(file.filename().string()).value());
 }
 
-void Folder::supersede_subfiles(const FolderEntry& entry) {
+void Folder::supersede_subfiles(const ListedCheckpoint& entry) {
   const std::string& name = entry.storage.subfile_folder;
   if (!owns_subfiles(entry.path, name) || !files_.status(path_ / name).exists()) return;
   // They can be found from superseded/ in either place, but from the folder only where they are.
@@ -86,7 +86,7 @@ void Folder::supersede_subfiles(const FolderEntry& entry) {
   files_.rename(path_ / name, path_ / superseded_name / name);
 }
 
-bool Folder::supersede(const FolderEntry& entry) {
+bool Folder::supersede(const ListedCheckpoint& entry) {
   if (!files_.status(entry.path).exists()) return false;
   files_.rename(entry.path, superseded_path(entry.path));
   files_.remove(restoring_mark(entry.path));
@@ -102,11 +102,11 @@ void Folder::sync_moves() {
 }
 
 std::optional<SnapshotInfo> Folder::continue_from(const SnapshotInfo& head) {
-  std::vector<FolderEntry> known = std::move(entries());
+  std::vector<ListedCheckpoint> known = std::move(entries());
   entries_.reset();  // Until all has gone well.
-  std::vector<FolderEntry> staying;
-  std::vector<FolderEntry> abandoned;
-  for (FolderEntry& entry : known) {
+  std::vector<ListedCheckpoint> staying;
+  std::vector<ListedCheckpoint> abandoned;
+  for (ListedCheckpoint& entry : known) {
     (leads_to(entry, head) ? staying : abandoned).push_back(std::move(entry));
   }
   // The newest goes last: until then, a restart finds what it would have found before.
@@ -126,14 +126,14 @@ std::optional<SnapshotInfo> Folder::continue_from(const SnapshotInfo& head) {
                                  : fmt::format("the run goes on from step {}", head.step)));
   }
   entries_ = std::move(staying);
-  for (const FolderEntry& entry : *entries_) {
+  for (const ListedCheckpoint& entry : *entries_) {
     if (!entry.problem) return entry.info;
   }
   return std::nullopt;
 }
 
 std::uint64_t Folder::number_for(const SnapshotInfo& info) {
-  for (const FolderEntry& entry : entries()) {
+  for (const ListedCheckpoint& entry : entries()) {
     if (entry.ranks == 0 || entry.info.run != info.run) continue;
     const bool replaced = entry.info.step == info.step && entry.storage.number > 0;
     return entry.storage.number + (replaced ? 0 : 1);
@@ -141,8 +141,8 @@ std::uint64_t Folder::number_for(const SnapshotInfo& info) {
   return 1;
 }
 
-void Folder::commit(const Path& partial, FolderEntry entry) {
-  std::vector<FolderEntry> known = std::move(entries_.value());
+void Folder::commit(const Path& partial, ListedCheckpoint entry) {
+  std::vector<ListedCheckpoint> known = std::move(entries_.value());
   entries_.reset();
   const Path target = entry.path;
   const bool taken = files_.status(target).exists();
@@ -156,8 +156,8 @@ void Folder::commit(const Path& partial, FolderEntry entry) {
   files_.rename(partial, target);
   files_.sync_folder(path_);
 
-  std::vector<FolderEntry> current{std::move(entry)};
-  for (FolderEntry& old : known) {
+  std::vector<ListedCheckpoint> current{std::move(entry)};
+  for (ListedCheckpoint& old : known) {
     if (old.path != target && old.info.step != current.front().info.step) {
       current.push_back(std::move(old));
       continue;
@@ -183,8 +183,8 @@ void Folder::apply_retention() {
   if (options_.keep <= 0) return;
   const std::uint64_t run = entries_->front().info.run;
   int newer = 0;
-  std::vector<FolderEntry> staying;
-  for (FolderEntry& entry : *entries_) {
+  std::vector<ListedCheckpoint> staying;
+  for (ListedCheckpoint& entry : *entries_) {
     bool removed = false;
     if (!entry.problem && entry.info.run == run && newer++ >= options_.keep &&
         !entry.storage.permanent) {
@@ -198,7 +198,7 @@ void Folder::apply_retention() {
   entries_ = std::move(staying);
 }
 
-void Folder::remove(const FolderEntry& entry) {
+void Folder::remove(const ListedCheckpoint& entry) {
   const FileStatus status = files_.status(entry.path);
   if (!status.exists()) return;
   // Someone may have put another file in its place.

@@ -21,14 +21,14 @@ class Folder {
   Folder(std::filesystem::path path, const DiskOptions& options, FileSystem& files);
 
   /// Reads the folder anew. Newest first.
-  const std::vector<FolderEntry>& refresh();
+  const std::vector<ListedCheckpoint>& refresh();
   /// See Store::continue_from.
   std::optional<SnapshotInfo> continue_from(const SnapshotInfo& head);
 
   /// The place that this snapshot will have among its run's checkpoints. Call it before commit().
   std::uint64_t number_for(const SnapshotInfo& info);
   /// Durably gives a complete file its name, and then applies retention.
-  void commit(const std::filesystem::path& partial, FolderEntry entry);
+  void commit(const std::filesystem::path& partial, ListedCheckpoint entry);
   /// Returns the name that it found free.
   std::filesystem::path commit_failed(const std::filesystem::path& partial, CheckpointName name);
 
@@ -39,18 +39,18 @@ class Folder {
   std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
 
  private:
-  std::vector<FolderEntry>& entries();
+  std::vector<ListedCheckpoint>& entries();
   [[nodiscard]] bool holds(const std::filesystem::path& file) const;
   [[nodiscard]] std::filesystem::path free_name(const std::filesystem::path& folder,
                                                 CheckpointName name) const;
   /// Makes that folder if it is missing.
   std::filesystem::path superseded_path(const std::filesystem::path& file);
   /// Returns whether the file was still there.
-  bool supersede(const FolderEntry& entry);
-  void supersede_subfiles(const FolderEntry& entry);
+  bool supersede(const ListedCheckpoint& entry);
+  void supersede_subfiles(const ListedCheckpoint& entry);
   void sync_moves();
   void apply_retention();
-  void remove(const FolderEntry& entry);
+  void remove(const ListedCheckpoint& entry);
   template <class Work>
   void or_warn(std::string_view consequence, Work&& work);
 
@@ -58,7 +58,7 @@ class Folder {
   const DiskOptions& options_;
   FileSystem& files_;
   std::unique_ptr<FileLock> lock_;
-  std::optional<std::vector<FolderEntry>> entries_;
+  std::optional<std::vector<ListedCheckpoint>> entries_;
   bool moves_unsynced_ = false;
   std::vector<std::string> warnings_;
 };

@@ -12,30 +12,31 @@ namespace {
 
 using Path = std::filesystem::path;
 
-FolderEntry entry_by_name(const Path& file, const std::optional<CheckpointName>& name) {
-  FolderEntry entry{.path = file};
+ListedCheckpoint entry_by_name(const Path& file, const std::optional<CheckpointName>& name) {
+  ListedCheckpoint entry{.path = file};
   if (name) {
     entry.info.step = name->step;
     entry.storage.format = name->format;
-    if (name->failed) entry.state = EntryState::failed;
+    if (name->failed) entry.state = CheckpointState::failed;
   }
   return entry;
 }
 
 // By step first, which is all that a damaged file tells. Each run's files then take the places
 // that they have among themselves in the order of their ids.
-void sort_newest_first(std::vector<FolderEntry>& entries) {
-  std::ranges::sort(entries, std::greater{},
-                    [](const FolderEntry& entry) { return std::tie(entry.info.step, entry.path); });
+void sort_newest_first(std::vector<ListedCheckpoint>& entries) {
+  std::ranges::sort(entries, std::greater{}, [](const ListedCheckpoint& entry) {
+    return std::tie(entry.info.step, entry.path);
+  });
   std::map<std::uint64_t, std::vector<std::size_t>> places_of_run;
   for (std::size_t place = 0; place < entries.size(); ++place) {
     if (entries[place].ranks > 0) places_of_run[entries[place].info.run].push_back(place);
   }
   for (const auto& [run, places] : places_of_run) {
-    std::vector<FolderEntry> members;
+    std::vector<ListedCheckpoint> members;
     members.reserve(places.size());
     for (const std::size_t place : places) members.push_back(std::move(entries[place]));
-    std::ranges::sort(members, std::greater{}, [](const FolderEntry& entry) {
+    std::ranges::sort(members, std::greater{}, [](const ListedCheckpoint& entry) {
       return std::tie(entry.info.id, entry.info.step, entry.path);
     });
     for (std::size_t at = 0; at < places.size(); ++at) entries[places[at]] = std::move(members[at]);
@@ -44,9 +45,9 @@ void sort_newest_first(std::vector<FolderEntry>& entries) {
 
 /// The files whose names `wanted` accepts, newest first.
 template <class Wanted>
-std::vector<FolderEntry> inspect_all(const Path& folder, FileSystem& files, int retries,
-                                     Wanted wanted) {
-  std::vector<FolderEntry> entries;
+std::vector<ListedCheckpoint> inspect_all(const Path& folder, FileSystem& files, int retries,
+                                          Wanted wanted) {
+  std::vector<ListedCheckpoint> entries;
   for (const std::string& text : with_retries(retries, [&] { return files.list(folder); })) {
     const auto name = parse_name(text);
     if (name && wanted(*name)) entries.push_back(inspect_file(folder / text, files, retries));
@@ -59,8 +60,8 @@ bool is_resumable(const CheckpointName& name) { return !name.failed && name.copy
 
 }  // namespace
 
-FolderEntry inspect_file(const Path& file, FileSystem& files, int read_retries) {
-  FolderEntry entry = entry_by_name(file, parse_name(file.filename().string()));
+ListedCheckpoint inspect_file(const Path& file, FileSystem& files, int read_retries) {
+  ListedCheckpoint entry = entry_by_name(file, parse_name(file.filename().string()));
   const auto size_of = [&](const Path& path) {
     std::uint64_t bytes = 0;
     // What cannot be examined cannot be opened either, and that is reported.
@@ -72,7 +73,7 @@ FolderEntry inspect_file(const Path& file, FileSystem& files, int read_retries) 
     entry.info = checkpoint.contents().info;
     entry.ranks = checkpoint.contents().ranks;
     entry.storage = checkpoint.storage();
-    if (checkpoint.contents().failed) entry.state = EntryState::failed;
+    if (checkpoint.contents().failed) entry.state = CheckpointState::failed;
     checkpoint.check_subfiles();
   });
   if (entry.ranks == 0) entry.storage.bytes = size_of(file);
@@ -81,39 +82,41 @@ FolderEntry inspect_file(const Path& file, FileSystem& files, int read_retries) 
   return entry;
 }
 
-std::vector<FolderEntry> list_current(const Path& folder, FileSystem& files, int read_retries) {
+std::vector<ListedCheckpoint> list_current(const Path& folder, FileSystem& files,
+                                           int read_retries) {
   auto entries = inspect_all(folder, files, read_retries, is_resumable);
-  std::erase_if(entries,
-                [](const FolderEntry& entry) { return entry.state != EntryState::current; });
+  std::erase_if(entries, [](const ListedCheckpoint& entry) {
+    return entry.state != CheckpointState::current;
+  });
   return entries;
 }
 
-std::vector<FolderEntry> list_folder(const Path& folder, FileSystem& files, int read_retries) {
+std::vector<ListedCheckpoint> list_folder(const Path& folder, FileSystem& files, int read_retries) {
   const auto in_folder = inspect_all(folder, files, read_retries, [](const CheckpointName& name) {
     return name.failed || is_resumable(name);
   });
-  std::vector<FolderEntry> entries;
-  for (const EntryState state : {EntryState::current, EntryState::failed}) {
-    for (const FolderEntry& entry : in_folder) {
+  std::vector<ListedCheckpoint> entries;
+  for (const CheckpointState state : {CheckpointState::current, CheckpointState::failed}) {
+    for (const ListedCheckpoint& entry : in_folder) {
       if (entry.state == state) entries.push_back(entry);
     }
   }
 
   const Path superseded = folder / superseded_name;
   if (files.status(superseded).kind == FileStatus::Kind::folder) {
-    for (FolderEntry& entry :
+    for (ListedCheckpoint& entry :
          inspect_all(superseded, files, read_retries, [](const auto&) { return true; })) {
-      entry.state = EntryState::superseded;
+      entry.state = CheckpointState::superseded;
       entries.push_back(std::move(entry));
     }
   }
 
-  std::vector<FolderEntry> unfinished;
+  std::vector<ListedCheckpoint> unfinished;
   for (const std::string& text : files.list(folder)) {
     const auto name = parse_partial_name(text);
     if (!name) continue;
-    FolderEntry& entry = unfinished.emplace_back(entry_by_name(folder / text, name));
-    entry.state = EntryState::unfinished;
+    ListedCheckpoint& entry = unfinished.emplace_back(entry_by_name(folder / text, name));
+    entry.state = CheckpointState::unfinished;
     entry.storage.bytes = files.status(entry.path).bytes;
   }
   sort_newest_first(unfinished);

@@ -15,14 +15,15 @@
 namespace belay::detail {
 
 /// One file, under any name.
-FolderEntry inspect_file(const std::filesystem::path& file, FileSystem& files, int read_retries);
+ListedCheckpoint inspect_file(const std::filesystem::path& file, FileSystem& files,
+                              int read_retries);
 
 /// The current entries only, newest first.
-std::vector<FolderEntry> list_current(const std::filesystem::path& folder, FileSystem& files,
-                                      int read_retries);
+std::vector<ListedCheckpoint> list_current(const std::filesystem::path& folder, FileSystem& files,
+                                           int read_retries);
 
-/// All entries, in the order of EntryState and within each newest first.
-std::vector<FolderEntry> list_folder(const std::filesystem::path& folder, FileSystem& files,
-                                     int read_retries = 3);
+/// All entries, in the order of CheckpointState and within each newest first.
+std::vector<ListedCheckpoint> list_folder(const std::filesystem::path& folder, FileSystem& files,
+                                          int read_retries = 3);
 
 }  // namespace belay::detail

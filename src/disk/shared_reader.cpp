@@ -50,7 +50,7 @@ class SharedReader final : public SnapshotReader {
   std::optional<CheckpointFile> file_;
 };
 
-void put_entry(MessageWriter& out, const FolderEntry& entry) {
+void put_entry(MessageWriter& out, const ListedCheckpoint& entry) {
   out.put_text(entry.path.string()).put(entry.info).put(entry.crashed_restores);
   out.put(entry.problem.has_value());
   if (const auto& problem = entry.problem) {
@@ -71,12 +71,12 @@ Candidate get_candidate(MessageReader& in) {
 
 }  // namespace
 
-std::vector<Candidate> share_candidates(const Comm& comm,
-                                        const std::function<std::vector<FolderEntry>()>& list) {
+std::vector<Candidate> share_candidates(
+    const Comm& comm, const std::function<std::vector<ListedCheckpoint>()>& list) {
   MessageWriter out;
   comm.agree([&] {
     if (comm.rank() != 0) return;
-    for (const FolderEntry& entry : list()) put_entry(out, entry);
+    for (const ListedCheckpoint& entry : list()) put_entry(out, entry);
   });
   MessageReader in(comm.broadcast(out.bytes(), 0));
   std::vector<Candidate> candidates;
@@ -87,7 +87,7 @@ std::vector<Candidate> share_candidates(const Comm& comm,
 std::vector<Candidate> find_checkpoints(const Comm& comm,
                                         const std::filesystem::path& file_or_folder,
                                         FileSystem& files, int read_retries) {
-  return share_candidates(comm, [&]() -> std::vector<FolderEntry> {
+  return share_candidates(comm, [&]() -> std::vector<ListedCheckpoint> {
     const FileStatus status =
         with_retries(read_retries, [&] { return files.status(file_or_folder); });
     if (!status.exists()) {

@@ -11,6 +11,6 @@ namespace belay::detail {
 
 /// Collective. Rank 0 runs `list`, and all ranks get its entries or its error.
 std::vector<Candidate> share_candidates(const Comm& comm,
-                                        const std::function<std::vector<FolderEntry>()>& list);
+                                        const std::function<std::vector<ListedCheckpoint>()>& list);
 
 }  // namespace belay::detail

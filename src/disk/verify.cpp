@@ -10,7 +10,7 @@ namespace {
 /// parts lie end to end, so that no byte has escaped them.
 class Verifier {
  public:
-  Verifier(Index& index, const Progress& progress, std::size_t most)
+  Verifier(Index& index, const ProgressCallback& progress, std::size_t most)
       : index_(index),
         progress_(progress),
         most_(std::max<std::size_t>(most, 1)),
@@ -22,7 +22,7 @@ class Verifier {
     file_ends_[0] = header_bytes;
   }
 
-  std::vector<Damage> run() {
+  std::vector<CheckpointDamage> run() {
     for (int writer = 0; writer < index_.writers() && !full(); ++writer) check_segment(writer);
     expect(file_ends_[0] == index_.header().catalog_offset);
     for (std::size_t file = 1; file < file_ends_.size(); ++file) {
@@ -40,7 +40,7 @@ class Verifier {
   void expect(bool holds) { tiled_ = tiled_ && holds; }
 
   template <class Work>
-  bool sound(const Damage& place, Work&& work) {
+  bool sound(const CheckpointDamage& place, Work&& work) {
     const auto error = attempt(std::forward<Work>(work));
     if (!error) return true;
     if (error->code() == ErrorCode::out_of_memory) throw Error(*error);
@@ -61,7 +61,7 @@ class Verifier {
     next_block_ = 0;
     next_byte_ = segment.data_offset(index_.arrays());
     for (std::size_t array = 0; array < index_.arrays() && !full(); ++array) {
-      Damage place{index_.catalog().specs[array]->name, writer};
+      CheckpointDamage place{index_.catalog().specs[array]->name, writer};
       std::optional<ExtentReader> reader;
       if (!sound(place, [&] {
             reader.emplace(index_, array, writer);
@@ -78,7 +78,7 @@ class Verifier {
     expect(index_.is_hdf5() || next_byte_ == file_ends_[segment.file]);
   }
 
-  void check_blocks(ExtentReader& reader, Damage& place) {
+  void check_blocks(ExtentReader& reader, CheckpointDamage& place) {
     expect(reader.extent().first_block == next_block_);
     if (index_.is_hdf5()) next_byte_ = reader.start();
     const std::uint64_t blocks = block_count(reader.bytes());
@@ -98,10 +98,10 @@ class Verifier {
   }
 
   Index& index_;
-  const Progress& progress_;
+  const ProgressCallback& progress_;
   std::size_t most_;
   std::vector<std::byte> buffer_ = std::vector<std::byte>(block_bytes);
-  std::vector<Damage> found_;
+  std::vector<CheckpointDamage> found_;
   std::uint64_t done_ = 0;
   std::uint64_t total_ = 0;
 
@@ -114,7 +114,8 @@ class Verifier {
 
 }  // namespace
 
-std::vector<Damage> find_damage(Index& index, const Progress& progress, std::size_t most) {
+std::vector<CheckpointDamage> find_damage(Index& index, const ProgressCallback& progress,
+                                          std::size_t most) {
   return Verifier(index, progress, most).run();
 }
 

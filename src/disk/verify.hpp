@@ -6,6 +6,7 @@
 namespace belay::detail {
 
 /// See CheckpointFile::verify.
-std::vector<Damage> find_damage(Index& index, const Progress& progress, std::size_t most);
+std::vector<CheckpointDamage> find_damage(Index& index, const ProgressCallback& progress,
+                                          std::size_t most);
 
 }  // namespace belay::detail

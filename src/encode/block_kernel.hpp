@@ -21,6 +21,7 @@ struct BlockTask {
   Lane lane;
   double min;  ///< Both bounds are exact in the lane's type.
   double max;
+  const std::byte* next = nullptr;  ///< The source of the next block, unless it follows this one.
 };
 
 struct BlockResult {

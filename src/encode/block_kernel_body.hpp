@@ -111,6 +111,7 @@ template <class T, bool any_finite, Copy copy>
   const std::size_t bytes = task.bytes;
   const std::size_t pieces = bytes / piece_bytes;
   const bool hash = task.hash;
+  const std::byte* const next = task.next != nullptr ? task.next : source + bytes;
   // Streaming stores must fill whole cache lines, so the copy runs this far ahead of the hash.
   const std::size_t skew =
       copy == Copy::streaming ? -reinterpret_cast<std::uintptr_t>(destination) % line_bytes : 0;
@@ -121,13 +122,14 @@ template <class T, bool any_finite, Copy copy>
     const std::size_t piece = piece_at(turn, pieces);
     const std::size_t start = piece * piece_bytes;
     // The last two turns fetch the heads of the next block's halves.
-    const std::size_t ahead = turn + 2 < pieces ? piece_at(turn + 2, pieces)
-                                                : pieces + piece_at(turn + 2 - pieces, pieces);
+    const std::byte* const ahead = turn + 2 < pieces
+                                       ? source + (piece_at(turn + 2, pieces) * piece_bytes)
+                                       : next + (piece_at(turn + 2 - pieces, pieces) * piece_bytes);
     const bool fits = start + skew + piece_bytes <= bytes;
     if (hash) hashes[piece] = little_endian(XXH3_64bits(source + start, piece_bytes));
 #pragma GCC unroll 4
     for (std::size_t line = 0; line < piece_bytes; line += line_bytes) {
-      __builtin_prefetch(source + (ahead * piece_bytes) + line);
+      __builtin_prefetch(ahead + line);
       if constexpr (check)
         bad |= line_out_of_range<Number, any_finite>(source + start + line, min, max);
       if constexpr (copy != Copy::none) {

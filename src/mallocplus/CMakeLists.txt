@@ -6,7 +6,9 @@ belay_add_layer(mallocplus
     device_context.cpp
     entry.cpp
     entry_table.cpp
+    live_patches.cpp
     memory_report.cpp
+    owned_patches.cpp
     registry.cpp
     reorder.cpp
     spaces.cpp

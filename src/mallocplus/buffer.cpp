@@ -31,6 +31,7 @@ void Buffer::protect(std::size_t bytes, bool has_ghosts) const {
 void Buffer::unseal() const {
   if (!*this) return;
   allocation_->seal.valid = false;
+  allocation_->seal.is_incompressible = false;
   allocation_->seal.checksums.clear();
   set_protected_bytes(*allocation_, 0);
 }

@@ -13,12 +13,13 @@ namespace belay::detail {
 
 class BufferPool;
 
-enum class Space { host, device };
+enum class Space : std::uint8_t { host, device };
 
 /// What a snapshot learnt about a buffer. It holds for as long as a snapshot holds the buffer,
 /// which lets later snapshots take it without reading it.
 struct Seal {
   bool valid = false;
+  bool is_incompressible = false;
   Checks passed;
   std::vector<std::uint64_t> checksums;  ///< One per block, or none.
 };
@@ -30,6 +31,7 @@ struct Allocation {
   std::atomic<std::uint32_t> holders{0};
   Seal seal;
   std::size_t protected_bytes = 0;
+  bool is_counted = false;           ///< Among its pool's snapshot_bytes.
   std::shared_ptr<BufferPool> pool;  ///< Null while idle.
   Allocation* next_idle = nullptr;
   std::uint64_t idle_since = 0;
@@ -58,9 +60,11 @@ class Buffer {
   [[nodiscard]] std::byte* data() const { return *this ? allocation_->data : nullptr; }
   [[nodiscard]] std::size_t capacity() const { return *this ? allocation_->capacity : 0; }
   [[nodiscard]] Space space() const;
-  [[nodiscard]] bool is_shared() const {
-    return *this && allocation_->holders.load(std::memory_order_acquire) > 1;
+  [[nodiscard]] BufferPool& pool() const { return *allocation_->pool; }
+  [[nodiscard]] std::uint32_t holders() const {
+    return *this ? allocation_->holders.load(std::memory_order_acquire) : 0;
   }
+  [[nodiscard]] bool is_shared() const { return holders() > 1; }
   [[nodiscard]] Seal& seal() const { return allocation_->seal; }
 
   /// If the pool write-protects: makes the pages of the first `bytes` read-only, and the rest
@@ -71,6 +75,7 @@ class Buffer {
   void unseal() const;
 
  private:
+  friend class BufferPool;
   void let_go() noexcept;
 
   Allocation* allocation_ = nullptr;

@@ -36,19 +36,52 @@ BufferPool::BufferPool(std::shared_ptr<Allocator> allocator, Kind kind)
 
 BufferPool::~BufferPool() { free_all(); }
 
+std::uint64_t BufferPool::rounded(std::uint64_t bytes) {
+  return bytes == 0 ? 0 : capacity_of(class_of(bytes));
+}
+
 Buffer BufferPool::acquire(std::uint64_t bytes) {
   if (bytes == 0) return {};
+  const std::scoped_lock lock(mutex_);
+  return take(bytes, no_limit);
+}
+
+Buffer BufferPool::acquire_for_snapshot(std::uint64_t bytes, std::uint64_t limit) {
+  const std::scoped_lock lock(mutex_);
+  if (usage_.snapshot_bytes + capacity_of(class_for(bytes)) > limit) return {};
+  Buffer buffer = take(bytes, limit - usage_.snapshot_bytes);
+  count(*buffer.allocation_);
+  return buffer;
+}
+
+bool BufferPool::count_for_snapshot(const Buffer& buffer, std::uint64_t limit) {
+  const std::scoped_lock lock(mutex_);
+  if (buffer.allocation_->is_counted) return true;
+  if (usage_.snapshot_bytes + buffer.capacity() > limit) return false;
+  count(*buffer.allocation_);
+  return true;
+}
+
+void BufferPool::count(Allocation& allocation) {
+  allocation.is_counted = true;
+  usage_.snapshot_bytes += allocation.capacity;
+  usage_.peak_snapshot_bytes = std::max(usage_.peak_snapshot_bytes, usage_.snapshot_bytes);
+}
+
+std::size_t BufferPool::class_for(std::uint64_t bytes) const {
   if (bytes > 2 * limits::array_bytes) {
     fail(ErrorCode::limit_exceeded, "a buffer of {} is past the limit", format_bytes(bytes));
   }
   // Protection works on whole pages, and the class of a whole number of pages is one too.
   const std::size_t unit = kind_ == Kind::write_protected ? page_bytes() : 1;
-  const std::size_t size_class = class_of((bytes + unit - 1) / unit * unit);
+  return class_of((bytes + unit - 1) / unit * unit);
+}
 
-  const std::scoped_lock lock(mutex_);
-  Allocation* allocation = reuse(size_class);
+Buffer BufferPool::take(std::uint64_t bytes, std::uint64_t room) {
+  const std::size_t size_class = class_for(bytes);
+  Allocation* allocation = reuse(size_class, room);
   if (allocation == nullptr) {
-    make_room(size_class);
+    make_room(size_class, room);
     allocation = create(size_class);
   }
   if (allocation == nullptr && usage_.idle_bytes != 0) {
@@ -82,11 +115,14 @@ void BufferPool::take_back(Allocation* allocation) noexcept {
   allocation->idle_since = ++returns_;
   allocation->next_idle = std::exchange(idle_[class_of(allocation->capacity)], allocation);
   usage_.used_bytes -= allocation->capacity;
+  if (std::exchange(allocation->is_counted, false)) usage_.snapshot_bytes -= allocation->capacity;
   usage_.idle_bytes += allocation->capacity;
 }
 
-Allocation* BufferPool::reuse(std::size_t size_class) {
-  for (std::size_t fit = size_class; fit <= size_class + reach; ++fit) {
+Allocation* BufferPool::reuse(std::size_t size_class, std::uint64_t room) {
+  // Under a limit, a buffer that is a third too large would cost snapshots.
+  const std::size_t last = size_class + (room > no_limit / 2 ? reach : 1);
+  for (std::size_t fit = size_class; fit <= last && capacity_of(fit) <= room; ++fit) {
     if (Allocation* allocation = idle_[fit]) {
       idle_[fit] = allocation->next_idle;
       usage_.idle_bytes -= allocation->capacity;
@@ -109,7 +145,7 @@ Allocation* BufferPool::create(std::size_t size_class) {
   return allocation.release();
 }
 
-void BufferPool::make_room(std::size_t size_class) {
+void BufferPool::make_room(std::size_t size_class, std::uint64_t room) {
   // A slightly smaller idle buffer has most likely been outgrown, and the new one can do its work.
   for (std::size_t below = 1; below <= reach && below < size_class; ++below) {
     if (idle_[size_class - below] != nullptr) {
@@ -118,7 +154,8 @@ void BufferPool::make_room(std::size_t size_class) {
     }
   }
   const std::uint64_t used = usage_.used_bytes + capacity_of(size_class);
-  while (used + usage_.idle_bytes > 2 * std::max(used, usage_.peak_used_bytes)) {
+  while (used + usage_.idle_bytes > 2 * std::max(used, usage_.peak_used_bytes) ||
+         usage_.idle_bytes + capacity_of(size_class) > room) {
     const auto age = [](const Allocation* top) { return top ? top->idle_since : UINT64_MAX; };
     free_one(std::ranges::min_element(idle_, {}, age) - idle_.begin());
   }

@@ -154,6 +154,7 @@ void Entry::clear() {
   owned = {};
   binding.reset();
   stream.reset();
+  patches.reset();
   ghost_rows = 0;
   unclaimed = false;
   reserved_bytes_ = 0;

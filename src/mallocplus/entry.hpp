@@ -10,6 +10,7 @@
 
 #include "base/array_spec.hpp"
 #include "belay/container_traits.hpp"
+#include "mallocplus/patch_set.hpp"
 #include "mallocplus/spaces.hpp"
 
 namespace belay::detail {
@@ -34,7 +35,8 @@ struct OwnedRows {
   std::uint64_t rows = 0;
 };
 
-/// What stands behind a name and its handles: owned rows, a binding, or a stream's callbacks.
+/// What stands behind a name and its handles: owned rows, a binding, a stream's callbacks, or
+/// patches.
 class Entry {
  public:
   SpecPtr spec;
@@ -45,11 +47,12 @@ class Entry {
   OwnedRows owned;
   std::unique_ptr<Binding> binding;
   std::unique_ptr<StreamCallbacks> stream;
+  std::unique_ptr<PatchSet> patches;
   std::uint64_t ghost_rows = 0;
   /// For a stream, what it wrote last time.
   std::uint64_t peak_bytes = 0;
 
-  [[nodiscard]] bool is_owned() const { return !binding && !stream; }
+  [[nodiscard]] bool is_owned() const { return !binding && !stream && !patches; }
   [[nodiscard]] Space space() const { return space_of(*spec); }
   /// Asks a binding anew.
   [[nodiscard]] std::uint64_t rows();

@@ -26,6 +26,12 @@ std::span<Entry* const> EntryTable::restart_entries() {
   return restart_entries_;
 }
 
+std::span<Entry* const> EntryTable::restart_entries(std::string_view prefix) {
+  return std::ranges::equal_range(restart_entries(), prefix, {}, [&](const Entry* entry) {
+    return std::string_view(entry->spec->name).substr(0, prefix.size());
+  });
+}
+
 EntryPtr EntryTable::find(std::string_view name) const {
   const auto found = entries_.find(name);
   return found == entries_.end() ? nullptr : found->second;
@@ -38,6 +44,10 @@ EntryPtr EntryTable::get(std::string_view name) const {
 }
 
 EntryPtr EntryTable::admit(const ArraySpec& spec) const {
+  if (spec.has(keyed) && spec.patches.dimensions == 0) {
+    fail(ErrorCode::invalid_argument, at_array(spec.name),
+         "the flag keyed is for bind_patches and allocate_patches");
+  }
   if (EntryPtr present = find(spec.name)) {
     if (!present->unclaimed) {
       fail(ErrorCode::duplicate_name, at_array(spec.name), "the name is already registered");
@@ -77,7 +87,8 @@ void EntryTable::require_no_group_clash(const std::string& name) const {
 EntryPtr EntryTable::revive(const ArraySpec& spec) {
   for (auto [at, end] = removed_.equal_range(spec.name); at != end; ++at) {
     EntryPtr entry = at->second.lock();
-    if (entry && entry->spec->type == spec.type && entry->spec->is_stream == spec.is_stream) {
+    if (entry && entry->spec->type == spec.type && entry->spec->is_stream == spec.is_stream &&
+        entry->spec->patches == spec.patches) {
       removed_.erase(at);
       return entry;
     }
@@ -134,9 +145,24 @@ const EntryPtr& Access::entry(const AnyArray& array, const EntryTable& table) {
   return found;
 }
 
+const EntryPtr& Access::entry(const AnyPatches& patches) {
+  if (!patches.entry_) fail(ErrorCode::invalid_call, "the handle refers to no patches");
+  if (!patches.exists()) {
+    fail(ErrorCode::invalid_call, at_array(patches.entry_->spec->name), "it has been removed");
+  }
+  return patches.entry_;
+}
+
+SpecPtr claimed_spec(const ArraySpec& wanted, const Entry& restored) {
+  ArrayOptions options = wanted.options;
+  const Attributes& stored = restored.spec->options.attributes;
+  options.attributes.insert(stored.begin(), stored.end());
+  return with_options(wanted, std::move(options));
+}
+
 bool is_selected(const Entry& entry, const Selection& selection) {
   const ArraySpec& spec = *entry.spec;
-  return !spec.is_stream && spec.has(selection.flags) &&
+  return !spec.is_stream && !spec.has(keyed) && spec.has(selection.flags) &&
          (selection.layout.empty() || spec.options.layout == selection.layout);
 }
 

@@ -31,6 +31,8 @@ class EntryTable {
   [[nodiscard]] const Entries& entries() const { return entries_; }
   /// The restart data, in the order of its names.
   [[nodiscard]] std::span<Entry* const> restart_entries();
+  /// The part of it whose names begin with `prefix`.
+  [[nodiscard]] std::span<Entry* const> restart_entries(std::string_view prefix);
   [[nodiscard]] bool has_restart_data_on_device();
   /// Null if there is none.
   [[nodiscard]] EntryPtr find(std::string_view name) const;
@@ -73,12 +75,21 @@ struct Access {
   static const EntryPtr& entry(const AnyArray& array);
   /// Throws unless the array exists in this table.
   static const EntryPtr& entry(const AnyArray& array, const EntryTable& table);
+  static const EntryPtr& entry(const AnyPatches& patches);
+  static AnyPatches patches(EntryPtr entry) {
+    AnyPatches patches;
+    patches.entry_ = std::move(entry);
+    return patches;
+  }
   static AnyArray handle(EntryPtr entry) {
     AnyArray array;
     array.entry_ = std::move(entry);
     return array;
   }
 };
+
+/// `wanted`, with the restored attributes that it does not name itself.
+SpecPtr claimed_spec(const ArraySpec& wanted, const Entry& restored);
 
 bool is_selected(const Entry& entry, const Selection& selection);
 

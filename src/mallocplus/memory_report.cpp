@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/fail.hpp"
 #include "base/text.hpp"
 #include "mallocplus/entry_table.hpp"
 
@@ -17,6 +18,14 @@ MemoryReport Registry::memory_report() const {
   }
   for (const auto& [name, entry] : table_->entries()) {
     if (entry->spec->is_stream) continue;
+    if (detail::PatchSet* set = entry->patches.get()) {
+      const std::uint64_t bytes = detail::blaming(
+          name, [&spec = *entry->spec, set] { return spec.bytes_of(set->list(spec).elements()); });
+      report.arrays.push_back({name, entry->spec->options.flags, !set->lister, bytes,
+                               set->lister ? bytes : set->owned.capacity_bytes(),
+                               std::max(bytes, entry->peak_bytes)});
+      continue;
+    }
     const std::uint64_t bytes = entry->bytes_with_ghosts(entry->rows(), entry->ghost_rows);
     report.arrays.push_back({name, entry->spec->options.flags, entry->is_owned(), bytes,
                              entry->is_owned() ? entry->owned.buffer.capacity() : bytes,

@@ -25,14 +25,6 @@ class FixedBinding final : public Binding {
   std::size_t count_;
 };
 
-// Restored attributes stay, unless the new registration names them too.
-detail::SpecPtr claimed_spec(const detail::ArraySpec& wanted, const detail::Entry& restored) {
-  ArrayOptions options = wanted.options;
-  const Attributes& stored = restored.spec->options.attributes;
-  options.attributes.insert(stored.begin(), stored.end());
-  return detail::make_spec(wanted.name, wanted.type, std::move(options));
-}
-
 // Filled from `contents`, or else with zeros.
 detail::Buffer filled_buffer(detail::Spaces& spaces, const detail::ArraySpec& spec,
                              std::uint64_t bytes, const detail::Entry* contents) {
@@ -194,8 +186,9 @@ bool Registry::contains(std::string_view name) const { return table_->find(name)
 
 AnyArray Registry::get(std::string_view name) const {
   EntryPtr entry = table_->get(name);
-  if (entry->spec->is_stream) {
-    fail(ErrorCode::type_mismatch, at_array(name), "it is a stream, not an array");
+  if (entry->stream || entry->patches) {
+    fail(ErrorCode::type_mismatch, at_array(name), "it is {}, not an array",
+         entry->stream ? "a stream" : "a name of patches");
   }
   return Access::handle(std::move(entry));
 }

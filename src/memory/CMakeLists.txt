@@ -1,11 +1,21 @@
 belay_add_layer(memory
   SOURCES
+    budget.cpp
     capture.cpp
+    compactor.cpp
     device_pass.cpp
+    flat_view.cpp
+    packed_buffer.cpp
     pass.cpp
+    patch_capture.cpp
+    patch_delivery.cpp
+    patch_jobs.cpp
+    patch_registration.cpp
     restore.cpp
     ring.cpp
+    saved_patches.cpp
     snapshot.cpp
+    snapshot_memory.cpp
     spill.cpp
     state_change.cpp
     stream_storage.cpp

@@ -1,6 +1,8 @@
 #include "memory/capture.hpp"
 
 #include "base/fail.hpp"
+#include "memory/patch_capture.hpp"
+#include "memory/patch_jobs.hpp"
 #include "memory/streams.hpp"
 
 namespace belay::detail {
@@ -19,17 +21,25 @@ bool needs_check(const Entry& entry) {
 
 std::optional<BadElement> first_bad(std::span<const PassJob> jobs) {
   for (const PassJob& job : jobs) {
+    if (job.first_damaged_block != nowhere) {
+      fail(ErrorCode::invalid_argument, at_array(job.spec->name),
+           "patch {} has changed, but still has the version {}", job.patch->key,
+           job.patch->version);
+    }
     if (job.first_bad_element == nowhere) continue;
     const ArraySpec& spec = *job.spec;
-    const std::byte* element = job.source.data() + (job.first_bad_element * spec.type.size());
+    const std::byte* element = job.patch != nullptr
+                                   ? address_in_patch(job, job.first_bad_element)
+                                   : job.source.data() + (job.first_bad_element * spec.type.size());
     std::vector<std::byte> on_host;
     if (job.gpu != nullptr) {
       on_host.resize(spec.type.size());
       job.gpu->download(element, on_host);
       element = on_host.data();
     }
-    return BadElement{spec.name, job.first_bad_element,
-                      describe_out_of_range(spec.type, spec.options.checks, element)};
+    return BadElement{spec.name, (job.patch_offset / spec.type.size()) + job.first_bad_element,
+                      describe_out_of_range(spec.type, spec.options.checks, element),
+                      job.patch != nullptr ? std::optional(job.patch->key) : std::nullopt};
   }
   return std::nullopt;
 }
@@ -51,65 +61,85 @@ PassJob job_for(Entry& entry) {
 class Planner {
  public:
   Planner(Pass& pass, const CaptureOptions& options, Snapshot& snapshot)
-      : pass_(&pass), options_(options), snapshot_(&snapshot) {}
+      : pass_(&pass),
+        checksums_(options.checksums),
+        memory_(options.budget, options.device_room),
+        snapshot_(&snapshot) {}
 
   void add(Entry& entry) {
+    if (entry.space() == Space::device) snapshot_->set_gpu(entry.table->spaces().gpu());
+    if (entry.patches) {
+      auto copy = plan_patch_copy(*pass_, entry, memory_, checksums_);
+      snapshot_->add({entry.spec, copy->bytes() / entry.spec->row_bytes}, {.patches = copy});
+      patch_copies_.emplace_back(&entry, std::move(copy));
+      return;
+    }
     PassJob job = job_for(entry);
     Snapshot::Data data{.ghost_rows = entry.ghost_rows};
-    if (job.gpu != nullptr) snapshot_->set_gpu(entry.table->spaces().gpu());
     if (entry.stream) {
-      OwnedRows written = save_stream(entry);
+      OwnedRows written = save_stream(entry, memory_.budget());
       job.source = {written.buffer.data(), written.rows};
       if (written.rows != 0) data.buffer = std::move(written.buffer);
     } else if (!job.source.empty()) {
       place(entry, job, data);
     }
-    if (options_.checksums && data.buffer && data.buffer.seal().checksums.empty()) {
+    if (checksums_ && data.buffer && data.buffer.seal().checksums.empty()) {
       job.checksums = room_for_checksums(data.buffer, job.source.size());
     }
     snapshot_->add({entry.spec, job.source.size() / entry.spec->row_bytes}, std::move(data));
     if (job.check || job.destination != nullptr || job.checksums != nullptr) pass_->add(job);
   }
 
-  [[nodiscard]] bool overflowed() const { return overflowed_; }
+  Captured run() {
+    Captured captured{first_bad(pass_->run()), memory_.overflowed()};
+    for (const auto& [entry, copy] : patch_copies_) finish_patch_copy(*entry, copy, !captured.bad);
+    return captured;
+  }
 
  private:
   void place(Entry& entry, PassJob& job, Snapshot::Data& data) {
     const std::uint64_t bytes = job.source.size();
-    const bool has_room = job.gpu == nullptr || bytes <= options_.device_room;
-    if (job.gpu != nullptr && has_room) options_.device_room -= bytes;
-    if (has_room && entry.spec->has(by_reference)) {
+    if (entry.spec->has(by_reference) && memory_.hold(entry.owned.buffer, bytes)) {
       if (!entry.owned.buffer.is_shared()) entry.owned.buffer.unseal();
       data.buffer = entry.owned.buffer;
       data.is_reference = true;
       return;
     }
-    if (job.gpu == nullptr) {
-      data.buffer = entry.table->spaces().host_pool().acquire(bytes);
-    } else if (has_room && !overflowed_) {
-      const auto error = attempt([&] { data.buffer = job.gpu->device_pool().acquire(bytes); });
-      if (error && error->code() != ErrorCode::out_of_memory) throw Error(*error);
-    }
-    if (!data.buffer) {
-      overflowed_ = true;
-      data.buffer = job.gpu->pinned_pool().acquire(bytes);
-    }
+    data.buffer = memory_.acquire(entry.space(), bytes);
     job.destination = data.buffer.data();
     job.destination_space = data.buffer.space();
   }
 
   Pass* pass_;
-  CaptureOptions options_;
+  bool checksums_;
+  SnapshotMemory memory_;
   Snapshot* snapshot_;
-  bool overflowed_ = false;
+  std::vector<std::pair<Entry*, std::shared_ptr<SavedPatches>>> patch_copies_;
 };
+
+// What is known beforehand, so that a state that has outgrown the budget costs no snapshot.
+std::uint64_t bytes_of_host_arrays(std::span<Entry* const> entries) {
+  std::uint64_t bytes = 0;
+  for (Entry* entry : entries) {
+    if (entry->space() == Space::host)
+      bytes += BufferPool::rounded(entry->spec->bytes_of(entry->rows()));
+  }
+  return bytes;
+}
 
 }  // namespace
 
 std::optional<BadElement> check_entries(Pass& pass, std::span<Entry* const> entries) {
   pass.clear();
+  std::vector<SavedPatchesPtr> working_space;
   for (Entry* entry : entries) {
-    if (needs_check(*entry)) pass.add(job_for(*entry));
+    if (!needs_check(*entry)) continue;
+    if (!entry->patches) {
+      pass.add(job_for(*entry));
+    } else if (auto space =
+                   blaming(entry->spec->name, [&] { return plan_patch_check(pass, *entry); })) {
+      working_space.push_back(std::move(space));
+    }
   }
   return first_bad(pass.run());
 }
@@ -117,9 +147,10 @@ std::optional<BadElement> check_entries(Pass& pass, std::span<Entry* const> entr
 Captured capture_entries(Pass& pass, std::span<Entry* const> entries, const CaptureOptions& options,
                          Snapshot& snapshot) {
   pass.clear();
+  if (options.budget.is_limited()) options.budget.require_pair(bytes_of_host_arrays(entries));
   Planner planner(pass, options, snapshot);
   for (Entry* entry : entries) blaming(entry->spec->name, [&] { planner.add(*entry); });
-  Captured captured{first_bad(pass.run()), planner.overflowed()};
+  Captured captured = planner.run();
   if (captured.bad) return captured;
   for (const Entry* entry : entries) {
     if (!entry->spec->has(by_reference) || !entry->owned.buffer.is_shared()) continue;

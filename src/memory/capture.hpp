@@ -6,6 +6,7 @@
 #include <string>
 
 #include "mallocplus/entry_table.hpp"
+#include "memory/budget.hpp"
 #include "memory/pass.hpp"
 #include "memory/snapshot.hpp"
 
@@ -16,10 +17,12 @@ namespace belay::detail {
 struct BadElement {
   std::string array;
   std::uint64_t index = 0;
-  std::string problem;  ///< Such as "is NaN".
+  std::string problem;                 ///< Such as "is NaN".
+  std::optional<std::uint64_t> key{};  ///< Of the patch, within which the index then counts.
 };
 
 struct CaptureOptions {
+  const Budget& budget;
   bool checksums = true;
   /// How many more bytes the snapshot may hold on the GPU.
   std::uint64_t device_room = UINT64_MAX;

@@ -19,6 +19,7 @@ bool crosses(const PassJob& job) {
 
 bool needs_kernel(const PassJob& job) {
   return job.source_space == Space::device && !job.source.empty() &&
+         job.striding != Striding::scatter &&
          (job.check || job.checksums != nullptr || job.expected != nullptr || !crosses(job));
 }
 
@@ -32,14 +33,17 @@ void DevicePass::start(std::span<const PassJob> jobs) {
   gpu_ = nullptr;
   table_.clear();
   ranges_.clear();
+  strided_.clear();
+  last_checked_ = nullptr;
   blocks_ = 0;
   for (const PassJob& job : jobs) {
     if (job.gpu != nullptr) gpu_ = job.gpu;
+    if (job.gpu != nullptr && job.striding != Striding::none) add_strided(job);
     if (needs_kernel(job)) add(job);
   }
   if (gpu_ == nullptr) return;
   try {
-    if (blocks_ != 0) launch();
+    if (blocks_ != 0 || !strided_.empty()) launch();
     for (const PassJob& job : jobs) {
       if (!crosses(job) || job.source.empty()) continue;
       gpu_->device().copy(job.destination, job.source.data(), job.source.size(), gpu_->stream());
@@ -52,33 +56,54 @@ void DevicePass::start(std::span<const PassJob> jobs) {
 }
 
 void DevicePass::add(const PassJob& job) {
-  BatchJob entry{job.source.data(),
-                 crosses(job) ? nullptr : job.destination,
-                 job.source.size(),
-                 blocks_,
-                 1,
-                 static_cast<std::uint32_t>(ranges_.size()),
-                 0,
-                 Scalar::byte};
-  if (job.check) {
+  if (job.check && std::exchange(last_checked_, job.spec) != job.spec) {
     const ElementType& type = job.spec->type;
     const Checks& checks = job.spec->options.checks;
+    last_checks_.first_range = static_cast<std::uint32_t>(ranges_.size());
     for_each_range(type, checks, [this](const Field& field, std::uint64_t min, std::uint64_t max) {
       ranges_.push_back({min, max, static_cast<std::uint32_t>(field.offset),
                          static_cast<std::uint32_t>(field.count), field.scalar});
     });
-    entry.element_bytes = static_cast<std::uint32_t>(type.size());
-    entry.ranges = static_cast<std::uint32_t>(ranges_.size()) - entry.first_range;
-    if (lane_range(type, checks).lane != Lane::none) entry.uniform = ranges_.back().scalar;
+    last_checks_.element_bytes = static_cast<std::uint32_t>(type.size());
+    last_checks_.ranges = static_cast<std::uint32_t>(ranges_.size()) - last_checks_.first_range;
+    last_checks_.uniform =
+        lane_range(type, checks).lane != Lane::none ? ranges_.back().scalar : Scalar::byte;
   }
+  BatchJob entry =
+      job.check ? last_checks_ : BatchJob{nullptr, nullptr, 0, 0, 1, 0, 0, Scalar::byte};
+  // What is gathered first is then hashed and checked in its copy.
+  const bool is_gathered = job.striding == Striding::gather;
+  entry.source = is_gathered ? job.destination : job.source.data();
+  entry.destination = is_gathered || crosses(job) ? nullptr : job.destination;
+  entry.bytes = job.source.size();
+  entry.first_block = blocks_;
   table_.push_back(entry);
   blocks_ += block_count(job.source.size());
 }
 
+void DevicePass::add_strided(const PassJob& job) {
+  const LivePatch& patch = *job.patch;
+  const bool scatters = job.striding == Striding::scatter;
+  StridedJob entry{patch.data,
+                   scatters ? const_cast<std::byte*>(job.source.data()) : job.destination,
+                   job.patch_offset / job.spec->row_bytes,
+                   static_cast<std::uint32_t>(job.source.size()),
+                   static_cast<std::uint32_t>(job.spec->row_bytes),
+                   patch.dimensions,
+                   scatters,
+                   {},
+                   {}};
+  std::copy_n(patch.extents, patch.dimensions, entry.extents.begin());
+  std::copy_n(patch.strides(), patch.dimensions, entry.strides.begin());
+  strided_.push_back(entry);
+}
+
 void DevicePass::launch() {
   const std::array parts{std::as_bytes(std::span<const HashKeys>(&keys_, 1)),
-                         std::as_bytes(std::span(table_)), std::as_bytes(std::span(ranges_))};
-  const std::size_t bytes = parts[0].size() + parts[1].size() + parts[2].size();
+                         std::as_bytes(std::span(table_)), std::as_bytes(std::span(ranges_)),
+                         std::as_bytes(std::span(strided_))};
+  const std::size_t strided_from = parts[0].size() + parts[1].size() + parts[2].size();
+  const std::size_t bytes = strided_from + parts[3].size();
   grow(findings_, gpu_->pinned_pool(), blocks_ * sizeof(BlockFinding));
   grow(pinned_table_, gpu_->pinned_pool(), bytes);
   std::byte* next = pinned_table_.data();
@@ -90,6 +115,12 @@ void DevicePass::launch() {
     gpu_->device().copy(device_table_.data(), base, bytes, gpu_->stream());
     base = device_table_.data();
   }
+  if (!strided_.empty()) {
+    gpu_->device().launch(
+        StridedBatch{reinterpret_cast<const StridedJob*>(base + strided_from), strided_.size()},
+        gpu_->stream());
+  }
+  if (blocks_ == 0) return;
   gpu_->device().launch(
       Batch{reinterpret_cast<const HashKeys*>(base),
             reinterpret_cast<const BatchJob*>(base + parts[0].size()),

@@ -8,7 +8,8 @@
 
 namespace belay::detail {
 
-/// The device's share of a pass: one upload of a table and one kernel, however many arrays.
+/// The device's share of a pass: one upload of a table and one kernel, however many arrays and
+/// patches, and one more kernel if any patch is strided.
 class DevicePass {
  public:
   /// Queues the jobs that involve the device on the application's stream.
@@ -18,12 +19,16 @@ class DevicePass {
 
  private:
   void add(const PassJob& job);
+  void add_strided(const PassJob& job);
   void launch();
 
   DeviceContext* gpu_ = nullptr;
   HashKeys keys_ = hash_keys();
   std::vector<BatchJob> table_;
   std::vector<FieldRange> ranges_;
+  std::vector<StridedJob> strided_;
+  const ArraySpec* last_checked_ = nullptr;
+  BatchJob last_checks_{};
   std::uint64_t blocks_ = 0;
   Buffer pinned_table_;
   Buffer device_table_;

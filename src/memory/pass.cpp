@@ -1,7 +1,10 @@
 #include "memory/pass.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+
+#include "memory/patch_jobs.hpp"
 
 namespace belay::detail {
 namespace {
@@ -10,7 +13,7 @@ namespace {
 constexpr std::uint64_t streaming_from = std::uint64_t{4} << 20;
 // Below this, waking threads costs more than they save.
 constexpr std::uint64_t threads_from = std::uint64_t{2} << 20;
-constexpr std::uint64_t blocks_per_share = 8;
+constexpr std::uint64_t blocks_per_share = 16;
 
 std::uint64_t host_blocks(const PassJob& job) {
   return job.gpu != nullptr ? 0 : block_count(job.source.size());
@@ -24,17 +27,24 @@ void lower_to(std::uint64_t& shared, std::uint64_t value) {
 }
 
 // Looks at every element that overlaps the block.
-void find_bad_element(PassJob& job, std::uint64_t offset, std::uint64_t bytes) {
+void find_bad_element(PassJob& job, std::span<const std::byte> source, std::uint64_t offset,
+                      std::uint64_t bytes) {
   const std::size_t size = job.spec->type.size();
   const std::uint64_t first = offset / size;
   const std::uint64_t end = (offset + bytes + size - 1) / size;
-  const auto elements = job.source.subspan(first * size, (end - first) * size);
+  const auto elements = source.subspan(first * size, (end - first) * size);
   if (const auto bad = first_out_of_range(job.spec->type, job.spec->options.checks, elements)) {
     lower_to(job.first_bad_element, first + *bad);
   }
 }
 
 }  // namespace
+
+struct Pass::Worker {
+  const ArraySpec* checked = nullptr;
+  LaneRange range;
+  alignas(64) std::array<std::byte, block_bytes> gathered;
+};
 
 std::span<const PassJob> Pass::run() {
   std::uint64_t read = 0;
@@ -49,51 +59,68 @@ std::span<const PassJob> Pass::run() {
   if (team_.has_helpers() && read >= threads_from) {
     run_on_team();
   } else {
-    for (PassJob& job : jobs_) run_blocks(job, 0, host_blocks(job));
+    Worker worker;
+    for (std::size_t at = 0; at < jobs_.size(); ++at)
+      run_blocks(worker, at, 0, host_blocks(jobs_[at]));
     if (streaming_) finish_streaming();
   }
   device_.finish(jobs_);
   return jobs_;
 }
 
-void Pass::run_blocks(PassJob& job, std::uint64_t first, std::uint64_t end) const {
+void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, std::uint64_t end) {
   if (first == end) return;
-  const LaneRange range =
-      job.check ? lane_range(job.spec->type, job.spec->options.checks) : LaneRange{};
+  PassJob& job = jobs_[index];
+  std::span<const std::byte> source = job.source;
+  if (job.striding == Striding::scatter) {
+    move_strided(job, const_cast<std::byte*>(source.data()));
+    return;
+  }
+  if (job.striding == Striding::gather) {
+    move_strided(job, worker.gathered.data());
+    source = {worker.gathered.data(), source.size()};
+  }
+  if (job.check && std::exchange(worker.checked, job.spec) != job.spec) {
+    worker.range = lane_range(job.spec->type, job.spec->options.checks);
+  }
+  const LaneRange range = job.check ? worker.range : LaneRange{};
   const bool hash = job.checksums != nullptr || job.expected != nullptr;
+  const std::byte* const next_job =
+      index + 1 < jobs_.size() ? jobs_[index + 1].source.data() : nullptr;
   for (std::uint64_t block = first; block < end; ++block) {
     const std::uint64_t offset = block * block_bytes;
-    const std::size_t bytes = std::min<std::uint64_t>(block_bytes, job.source.size() - offset);
+    const std::size_t bytes = std::min<std::uint64_t>(block_bytes, source.size() - offset);
     const BlockResult result =
-        kernel_({job.source.data() + offset, job.destination ? job.destination + offset : nullptr,
-                 bytes, hash, streaming_, range.lane, range.min, range.max});
+        kernel_({source.data() + offset, job.destination ? job.destination + offset : nullptr,
+                 bytes, hash, streaming_, range.lane, range.min, range.max,
+                 offset + bytes == source.size() ? next_job : nullptr});
     if (job.checksums != nullptr) job.checksums[block] = result.checksum;
     if (job.expected != nullptr && job.expected[block] != result.checksum) {
       lower_to(job.first_damaged_block, block);
     }
     if (job.check && (range.lane == Lane::none || !result.in_range)) {
-      find_bad_element(job, offset, bytes);
+      find_bad_element(job, source, offset, bytes);
     }
   }
 }
 
 // Threads take small shares as they come free, so one that is descheduled holds up little.
 void Pass::run_on_team() {
-  share_ends_.clear();
-  std::uint64_t shares = 0;
-  for (const PassJob& job : jobs_) {
-    shares += (host_blocks(job) + blocks_per_share - 1) / blocks_per_share;
-    share_ends_.push_back(shares);
-  }
+  block_ends_.clear();
+  std::uint64_t blocks = 0;
+  for (const PassJob& job : jobs_) block_ends_.push_back(blocks += host_blocks(job));
   std::atomic<std::uint64_t> next = 0;
   auto work = [&] {
+    Worker worker;
     std::size_t index = 0;
-    for (std::uint64_t share = next++; share < shares; share = next++) {
-      while (share_ends_[index] <= share) ++index;
-      PassJob& job = jobs_[index];
-      const std::uint64_t first =
-          (share - (index == 0 ? 0 : share_ends_[index - 1])) * blocks_per_share;
-      run_blocks(job, first, std::min(first + blocks_per_share, host_blocks(job)));
+    for (std::uint64_t block = 0; (block = next.fetch_add(blocks_per_share)) < blocks;) {
+      for (const std::uint64_t end = std::min(blocks, block + blocks_per_share); block < end;) {
+        while (block_ends_[index] <= block) ++index;
+        const std::uint64_t start = index == 0 ? 0 : block_ends_[index - 1];
+        const std::uint64_t stop = std::min(end, block_ends_[index]);
+        run_blocks(worker, index, block - start, stop - start);
+        block = stop;
+      }
     }
     finish_streaming();
   };

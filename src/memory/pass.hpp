@@ -24,14 +24,17 @@ class Pass {
   std::span<const PassJob> run();
 
  private:
-  void run_blocks(PassJob& job, std::uint64_t first, std::uint64_t end) const;
+  /// What one thread keeps from job to job.
+  struct Worker;
+
+  void run_blocks(Worker& worker, std::size_t index, std::uint64_t first, std::uint64_t end);
   void run_on_team();
 
   DevicePass device_;
   ThreadTeam team_;
   BlockKernel kernel_ = fastest_kernel();
   std::vector<PassJob> jobs_;
-  std::vector<std::uint64_t> share_ends_;
+  std::vector<std::uint64_t> block_ends_;
   bool streaming_ = false;
 };
 

@@ -6,12 +6,17 @@
 
 #include "base/array_spec.hpp"
 #include "mallocplus/device_context.hpp"
+#include "mallocplus/live_patches.hpp"
 
 namespace belay::detail {
 
 inline constexpr std::uint64_t nowhere = UINT64_MAX;
 
-/// One array's part in a pass. Whatever is null is left out.
+/// For a piece of a patch that is not in a row. A gather reads from the patch, and takes only the
+/// length of its source; a scatter writes its source into the patch, and does nothing else.
+enum class Striding : std::uint8_t { none, gather, scatter };
+
+/// The part of one array, or of one piece of a patch, in a pass. Whatever is null is left out.
 struct PassJob {
   const ArraySpec* spec = nullptr;
   std::span<const std::byte> source{};
@@ -19,10 +24,13 @@ struct PassJob {
   std::uint64_t* checksums = nullptr;       ///< To be filled in.
   const std::uint64_t* expected = nullptr;  ///< To be compared.
   bool check = false;                       ///< Run the spec's checks.
+  Striding striding = Striding::none;
   Space source_space = Space::host;
   /// A copy from the host to the device does nothing else.
   Space destination_space = Space::host;
   DeviceContext* gpu = nullptr;  ///< Set if either side is on the device.
+  const LivePatch* patch = nullptr;
+  std::uint64_t patch_offset = 0;  ///< Of the piece, in bytes.
 
   std::uint64_t first_bad_element = nowhere;
   std::uint64_t first_damaged_block = nowhere;

@@ -1,5 +1,7 @@
 #include "memory/restore.hpp"
 
+#include <algorithm>
+
 #include "base/fail.hpp"
 
 namespace belay::detail {
@@ -36,27 +38,41 @@ Verified plan_restore(Pass& pass, BufferPool& host_pool, const Snapshot& snapsho
 }  // namespace
 
 StateChange prepare_rollback(Pass& pass, EntryTable& table, const Snapshot& snapshot,
-                             bool as_restart) {
+                             const RollbackScope& scope) {
   StateChange change(table);
   std::vector<SpecPtr> specs;
   pass.clear();
-  for (const auto& [spec, rows] : snapshot.manifest().arrays) {
+  for (const ArrayExtent& extent : snapshot.manifest().arrays) {
+    const SpecPtr& spec = extent.spec;
     const std::size_t array = specs.size();
     specs.push_back(spec);
-    if (!as_restart && is_kept(table, *spec)) continue;
+    if (!scope.as_restart && is_kept(table, *spec)) continue;
     const EntryPtr target = change.target_for(*spec);
+    const bool zeros = !scope.as_restart && is_zeroed(target, *spec);
+    if (const SavedPatchesPtr& patches = snapshot.data(array).patches) {
+      blaming(spec->name, [&] { patches->verify_index(); });
+      if (!zeros) plan_patch_verification(pass, *spec, *patches, snapshot.gpu());
+      change.set_patches(spec, *patches, zeros);
+      continue;
+    }
     const auto plan = [&] {
       return plan_restore(pass, table.spaces().host_pool(), snapshot, array, target);
     };
-    Verified verified =
-        !as_restart && is_zeroed(target, *spec) ? Verified{} : blaming(spec->name, plan);
-    change.set(spec, {std::move(verified.buffer), rows}, snapshot.data(array).ghost_rows,
+    Verified verified = zeros ? Verified{} : blaming(spec->name, plan);
+    change.set(spec, {std::move(verified.buffer), extent.rows}, snapshot.data(array).ghost_rows,
                verified.can_be_adopted);
   }
-  change.remove_all_but(specs, as_restart);
+  change.remove_all_but(specs, scope);
 
   for (const PassJob& job : pass.run()) {
     if (job.first_damaged_block == nowhere) continue;
+    if (job.spec->has(keyed)) {
+      const auto array = std::ranges::find(specs, job.spec, &SpecPtr::get) - specs.begin();
+      const SavedPatches& patches = *snapshot.data(array).patches;
+      const PatchInfo patch =
+          patches.info(patches.patch_with(job.patch_offset / job.spec->row_bytes));
+      blaming(job.spec->name, [&] { patches.fail_damaged(patch.key); });
+    }
     fail(ErrorCode::damaged, at_array(job.spec->name),
          "the block at byte {} has changed since it was saved",
          job.first_damaged_block * block_bytes);

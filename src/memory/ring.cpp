@@ -1,11 +1,24 @@
 #include "memory/ring.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace belay::detail {
 namespace {
 
 std::uint64_t id_of(const SnapshotPtr& snapshot) { return snapshot->info().id; }
+
+// Not every byte of a slab belongs to a patch.
+std::uint64_t saved_byte_in(const Snapshot& snapshot, const Buffer& buffer, std::uint64_t bytes) {
+  for (std::size_t array = 0; array < snapshot.manifest().arrays.size(); ++array) {
+    const SavedPatchesPtr& patches = snapshot.data(array).patches;
+    if (!patches) continue;
+    for (const PatchPiece& piece : patches->pieces()) {
+      if (patches->slabs[piece.slab].buffer == buffer) return piece.offset;
+    }
+  }
+  return bytes / 2;
+}
 
 }  // namespace
 
@@ -21,7 +34,9 @@ void Ring::set_depth(std::size_t depth) {
 
 void Ring::make_room() {
   if (!is_full() && snapshots_.size() == snapshots_.capacity()) {
-    snapshots_.reserve(std::min(depth_, (2 * snapshots_.size()) + 4));
+    const std::size_t room = std::min(depth_, (2 * snapshots_.size()) + 4);
+    ordinals_.reserve(room);
+    snapshots_.reserve(room);
   }
 }
 
@@ -32,15 +47,31 @@ void Ring::recycle(SnapshotPtr snapshot) {
   spare_ = std::move(snapshot);
 }
 
-void Ring::push(SnapshotPtr snapshot) {
+// As the discs in the Towers of Hanoi: every 2nd snapshot replaces the last such, and so does every
+// 4th of the rest, every 8th, and so on.
+void Ring::push(SnapshotPtr snapshot, bool thins) {
+  const std::uint64_t ordinal = next_ordinal();
+  const auto tier_of = [&](std::uint64_t number) {
+    return std::min<std::size_t>(std::countr_zero(number), depth_ - 1);
+  };
+  for (std::size_t at = thins ? snapshots_.size() : 0; at-- > 0;) {
+    if (tier_of(ordinals_[at]) == tier_of(ordinal)) drop(id_of(snapshots_[at]));
+  }
   if (is_full()) drop(id_of(snapshots_.front()));
   snapshots_.push_back(std::move(snapshot));
+  ordinals_.push_back(ordinal);
+}
+
+void Ring::replace(SnapshotPtr snapshot) {
+  const auto found = std::ranges::find(snapshots_, id_of(snapshot), id_of);
+  if (found != snapshots_.end()) *found = std::move(snapshot);
 }
 
 void Ring::drop(std::uint64_t id) {
   const auto found = std::ranges::lower_bound(snapshots_, id, {}, id_of);
   if (found == snapshots_.end() || id_of(*found) != id) return;
   recycle(std::move(*found));
+  ordinals_.erase(ordinals_.begin() + (found - snapshots_.begin()));
   snapshots_.erase(found);
 }
 
@@ -53,25 +84,28 @@ void Ring::drop_after(std::uint64_t id) {
 bool Ring::damage_newest(Spaces& spaces) {
   if (snapshots_.empty()) return false;
   const Snapshot& sound = *snapshots_.back();
-  const auto& arrays = sound.manifest().arrays;
-  const auto restored_bytes = [](const ArrayExtent& array) {
-    return array.spec->has(kept) || array.spec->has(zeroed) ? 0 : array.bytes();
-  };
-  const auto largest = std::ranges::max_element(arrays, {}, restored_bytes);
-  if (largest == arrays.end() || restored_bytes(*largest) == 0) return false;
+  Buffer victim;
+  std::uint64_t most = 0;
+  sound.for_each_buffer([&](const ArraySpec& spec, const Buffer& buffer, std::uint64_t bytes) {
+    if (!buffer || bytes <= most || spec.has(kept) || spec.has(zeroed)) return;
+    victim = buffer;
+    most = bytes;
+  });
+  if (!victim) return false;
 
-  const auto victim = static_cast<std::size_t>(largest - arrays.begin());
-  const Space space = sound.data(victim).buffer.space();
-  Buffer copy = spaces.pool(space).acquire(largest->bytes());
-  copy.seal() = sound.data(victim).buffer.seal();
-  spaces.copy({sound.bytes(victim), space}, copy.data(), space);
-  std::byte* const place = copy.data() + (largest->bytes() / 2);
+  const Space space = victim.space();
+  const Buffer copy = victim.pool().acquire(most);
+  copy.seal() = victim.seal();
+  spaces.copy({{victim.data(), most}, space}, copy.data(), space);
+  std::byte* const place = copy.data() + saved_byte_in(sound, victim, most);
   std::byte byte{};
   spaces.copy({{place, 1}, space}, &byte, Space::host);
   byte ^= std::byte{0x10};
   spaces.copy({{&byte, 1}}, place, space);
   auto damaged = std::make_shared<Snapshot>(sound);
-  damaged->replace_buffer(victim, std::move(copy));
+  damaged->replace_buffers([&](const ArraySpec&, const Buffer& buffer, std::uint64_t) {
+    return buffer == victim ? copy : buffer;
+  });
   snapshots_.back() = std::move(damaged);
   return true;
 }

@@ -29,8 +29,11 @@ class Ring {
   /// Lets go of a snapshot that is not in the ring.
   void recycle(SnapshotPtr snapshot);
 
-  /// Drops the oldest if the ring is full.
-  void push(SnapshotPtr snapshot);
+  /// Drops the oldest if the ring is full. With `thins`, it first drops the snapshot that this one
+  /// stands in for, so that the ring holds one each from about 1, 2, 4, 8 ... pushes ago.
+  void push(SnapshotPtr snapshot, bool thins = false);
+  /// Puts it in place of the one with its id.
+  void replace(SnapshotPtr snapshot);
   void drop(std::uint64_t id);
   void drop_after(std::uint64_t id);
 
@@ -38,8 +41,13 @@ class Ring {
   bool damage_newest(Spaces& spaces);
 
  private:
+  [[nodiscard]] std::uint64_t next_ordinal() const {
+    return ordinals_.empty() ? 0 : ordinals_.back() + 1;
+  }
+
   std::size_t depth_;
   std::vector<SnapshotPtr> snapshots_;
+  std::vector<std::uint64_t> ordinals_;  // Of each: 1 more than that of the one pushed before it.
   SnapshotPtr spare_;
 };
 

@@ -1,26 +1,31 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include "base/manifest.hpp"
 #include "mallocplus/device_context.hpp"
+#include "memory/packed_buffer.hpp"
+#include "memory/saved_patches.hpp"
 
 namespace belay::detail {
 
-/// One rank's saved state in memory. It is filled once, and never changes after it was accepted.
+/// One rank's saved state in memory. It is filled once, and after it was accepted it changes only
+/// by being packed.
 class Snapshot final : public SnapshotView {
  public:
   struct Data {
     Buffer buffer{};  ///< Null if the array is empty.
     std::uint64_t ghost_rows = 0;
     bool is_reference = false;  ///< The live array held the same buffer.
+    SavedPatchesPtr patches{};  ///< In place of the buffer. They read as one array.
   };
 
   [[nodiscard]] const Manifest& manifest() const override { return manifest_; }
   [[nodiscard]] bool needs_staging(std::size_t array) const override {
-    return data_[array].buffer.space() == Space::device;
+    return data_[array].patches || data_[array].buffer.space() == Space::device;
   }
   [[nodiscard]] std::span<const std::byte> read(std::size_t array, std::uint64_t offset,
                                                 std::size_t length,
@@ -33,6 +38,20 @@ class Snapshot final : public SnapshotView {
   [[nodiscard]] std::span<const std::byte> bytes(std::size_t array) const;
   [[nodiscard]] std::uint64_t total_bytes() const;
   [[nodiscard]] std::uint64_t device_bytes() const;
+  /// Calls `visit(spec, buffer, bytes)` for each array and each slab of patches, always in the
+  /// same order. The buffer may be null.
+  template <class Visit>
+  void for_each_buffer(Visit&& visit) const {
+    for (std::size_t array = 0; array < data_.size(); ++array) {
+      const ArrayExtent& extent = manifest_.arrays[array];
+      if (!data_[array].patches) {
+        visit(*extent.spec, data_[array].buffer, extent.bytes());
+        continue;
+      }
+      for (const Slab& slab : data_[array].patches->slabs)
+        visit(*extent.spec, slab.buffer, slab.bytes);
+    }
+  }
   /// Null unless the state had device arrays.
   [[nodiscard]] DeviceContext* gpu() const { return gpu_.get(); }
 
@@ -41,9 +60,15 @@ class Snapshot final : public SnapshotView {
   void add(ArrayExtent extent, Data data);
   void sort_by_name();
   void set_gpu(const std::shared_ptr<DeviceContext>& gpu) { gpu_ = gpu; }
-  void replace_buffer(std::size_t array, Buffer buffer) { data_[array].buffer = std::move(buffer); }
+  /// In the order of for_each_buffer, each buffer becomes what `replace` returns for it.
+  void replace_buffers(
+      const std::function<Buffer(const ArraySpec&, const Buffer&, std::uint64_t bytes)>& replace);
   /// Write-protects the buffers that it shares with the application, if the pool does that.
   void protect() const;
+  /// Lets go of each buffer for which `packed_form` has one. It must then be unpacked to be read.
+  void pack(const std::function<PackedPtr(const Buffer&)>& packed_form);
+  [[nodiscard]] bool is_packed() const { return !packed_.empty(); }
+  [[nodiscard]] std::shared_ptr<Snapshot> unpacked(const Budget& budget) const;
   /// Keeps the room in its lists, so that using it again allocates nothing.
   void clear();
 
@@ -51,6 +76,7 @@ class Snapshot final : public SnapshotView {
   std::shared_ptr<DeviceContext> gpu_;
   Manifest manifest_;
   std::vector<Data> data_;
+  std::vector<PackedPtr> packed_;  // In the order of for_each_buffer, or empty.
 };
 
 using SnapshotPtr = std::shared_ptr<Snapshot>;

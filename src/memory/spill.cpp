@@ -6,9 +6,9 @@
 
 namespace belay::detail {
 
-Spill::Spill(SnapshotPtr source, SnapshotPtr target)
+Spill::Spill(SnapshotPtr source, SnapshotPtr target, const Budget& budget)
     : source_(std::move(source)), target_(std::move(target)) {
-  error_ = attempt([&] { queue_copies(); });
+  error_ = attempt([&] { queue_copies(budget); });
   if (!copied_) return;
   const auto error = attempt([&] { copied_->record(source_->gpu()->spill_stream()); });
   if (!error_) error_ = error;
@@ -19,20 +19,19 @@ Spill::~Spill() {
 }
 
 // The capture has been waited for, so these copies need wait for nothing.
-void Spill::queue_copies() {
+void Spill::queue_copies(const Budget& budget) {
   *target_ = *source_;
   DeviceContext* gpu = source_->gpu();
-  for (std::size_t array = 0; array < source_->manifest().arrays.size(); ++array) {
-    if (!source_->needs_staging(array)) continue;
+  target_->replace_buffers([&](const ArraySpec& spec, const Buffer& buffer, std::uint64_t bytes) {
+    if (buffer.space() != Space::device) return buffer;
     if (!copied_) copied_ = gpu->device().make_event();
-    const auto bytes = source_->bytes(array);
-    blaming(source_->manifest().arrays[array].spec->name, [&] {
-      const Buffer pinned = gpu->pinned_pool().acquire(bytes.size());
-      pinned.seal() = source_->data(array).buffer.seal();
-      target_->replace_buffer(array, pinned);
-      gpu->device().copy(pinned.data(), bytes.data(), bytes.size(), gpu->spill_stream());
+    return blaming(spec.name, [&] {
+      const Buffer& pinned = landing_.emplace_back(budget.acquire(gpu->pinned_pool(), bytes));
+      pinned.seal() = buffer.seal();
+      gpu->device().copy(pinned.data(), buffer.data(), bytes, gpu->spill_stream());
+      return pinned;
     });
-  }
+  });
 }
 
 bool Spill::is_done() {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "belay/error.hpp"
+#include "memory/budget.hpp"
 #include "memory/snapshot.hpp"
 
 namespace belay::detail {
@@ -13,7 +14,7 @@ namespace belay::detail {
 class Spill {
  public:
   /// `target` is blank. A failure waits for finish().
-  Spill(SnapshotPtr source, SnapshotPtr target);
+  Spill(SnapshotPtr source, SnapshotPtr target, const Budget& budget);
   Spill(const Spill&) = delete;
   Spill& operator=(const Spill&) = delete;
   /// Waits, so that no copy lands in a buffer that has gone back to the pool.
@@ -25,10 +26,11 @@ class Spill {
   [[nodiscard]] SnapshotPtr finish();
 
  private:
-  void queue_copies();
+  void queue_copies(const Budget& budget);
 
   SnapshotPtr source_;
   SnapshotPtr target_;
+  std::vector<Buffer> landing_;  // Held even if queueing stops half-way.
   std::unique_ptr<Event> copied_;
   std::optional<Error> error_;
 };

@@ -13,7 +13,7 @@ SpecPtr restored_spec(const SpecPtr& live, const SpecPtr& saved) {
   if (live->options.attributes == saved->options.attributes) return live;
   ArrayOptions options = live->options;
   options.attributes = saved->options.attributes;
-  return make_spec(live->name, live->type, std::move(options), live->is_stream);
+  return with_options(*live, std::move(options));
 }
 
 }  // namespace
@@ -24,12 +24,26 @@ EntryPtr StateChange::target_for(const ArraySpec& saved) const {
   return fits ? live : nullptr;
 }
 
+EntryPtr StateChange::claim_name(const ArraySpec& saved) {
+  EntryPtr target = target_for(saved);
+  if (!target) {
+    if (EntryPtr namesake = table_->find(saved.name)) removals_.push_back(std::move(namesake));
+  }
+  return target;
+}
+
+void StateChange::set_patches(const SpecPtr& saved, const SavedPatches& patches, bool zeros) {
+  const EntryPtr target = claim_name(*saved);
+  const SpecPtr spec = target ? restored_spec(target->spec, saved) : saved;
+  blaming(spec->name, [&] {
+    PatchSet* const set = target ? target->patches.get() : nullptr;
+    patch_items_.push_back({spec, target, {table_->spaces(), spec, set, patches, zeros}});
+  });
+}
+
 void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows,
                       bool adopt) {
-  const EntryPtr target = target_for(*saved);
-  if (!target) {
-    if (EntryPtr namesake = table_->find(saved->name)) removals_.push_back(std::move(namesake));
-  }
+  const EntryPtr target = claim_name(*saved);
   Item item{target ? restored_spec(target->spec, saved) : saved,
             target,
             std::move(contents),
@@ -52,10 +66,12 @@ void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t gh
   items_.push_back(std::move(item));
 }
 
-void StateChange::remove_all_but(std::span<const SpecPtr> sorted, bool even_kept) {
+void StateChange::remove_all_but(std::span<const SpecPtr> sorted, const RollbackScope& scope) {
   const auto name_of = [](const SpecPtr& spec) -> const std::string& { return spec->name; };
   for (const auto& [name, entry] : table_->entries()) {
-    if (entry->spec->has(scratch) || (entry->spec->has(kept) && !even_kept)) continue;
+    if (entry->spec->has(scratch) || (entry->spec->has(kept) && !scope.as_restart) ||
+        !name.starts_with(scope.prefix))
+      continue;
     if (!std::ranges::binary_search(sorted, name, {}, name_of)) removals_.push_back(entry);
   }
 }
@@ -74,19 +90,39 @@ void StateChange::commit(Pass& pass) {
       load_stream(*item.target->stream, {item.contents.buffer.data(), item.contents.rows});
     });
   }
+  commit_patches(pass);
   items_.clear();
+  patch_items_.clear();
   removals_.clear();
   table_->invalid = was_invalid;
 }
 
-void StateChange::commit_array(Item& item, Pass& pass) {
-  if (!item.target) {
-    // Even what was bound comes back owned: the application's storage may be gone.
-    item.target = table_->insert(item.spec);
-    item.target->unclaimed = true;
+Entry& StateChange::entry_for(EntryPtr& target, const SpecPtr& spec) {
+  if (!target) {
+    auto patches = spec->has(keyed) ? std::make_unique<PatchSet>() : nullptr;
+    target = table_->insert(spec);
+    target->patches = std::move(patches);
+    target->unclaimed = true;
   }
-  Entry& entry = *item.target;
-  entry.spec = item.spec;
+  target->spec = spec;
+  return *target;
+}
+
+// One callback may allocate for several names, so none is filled before all have run.
+void StateChange::commit_patches(Pass& pass) {
+  for (PatchItem& item : patch_items_) {
+    Entry& entry = entry_for(item.target, item.spec);
+    blaming(item.spec->name, [&] { item.delivery.allocate(*entry.patches); });
+  }
+  pass.clear();
+  for (PatchItem& item : patch_items_) {
+    blaming(item.spec->name, [&] { item.delivery.fill(*item.target->patches, pass); });
+  }
+  pass.run();
+}
+
+void StateChange::commit_array(Item& item, Pass& pass) {
+  Entry& entry = entry_for(item.target, item.spec);
   if (entry.is_owned()) {
     entry.owned = {std::move(item.storage), item.contents.rows};
     entry.set_ghost_rows(item.ghost_rows);

@@ -6,8 +6,14 @@
 
 #include "mallocplus/entry_table.hpp"
 #include "memory/pass.hpp"
+#include "memory/patch_delivery.hpp"
 
 namespace belay::detail {
+
+struct RollbackScope {
+  std::string_view prefix{};  ///< Names that do not begin with it stay as they are.
+  bool as_restart = false;    ///< Kept and zeroed arrays go back like all others.
+};
 
 /// A change to the live state, prepared aside. All that belay can foresee fails while it is being
 /// prepared; commit() can fail only in the application's own callbacks.
@@ -22,8 +28,10 @@ class StateChange {
   /// registry owns takes the buffer itself, which then has room for the ghost rows too. Otherwise
   /// it is filled in place if it can be, so that a full GPU does not stand in the way.
   void set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows, bool adopt);
+  /// The same for patches, which with `zeros` get only their shapes.
+  void set_patches(const SpecPtr& saved, const SavedPatches& patches, bool zeros);
   /// Removes the restart data whose name is not among these, which are in order.
-  void remove_all_but(std::span<const SpecPtr> sorted, bool even_kept = false);
+  void remove_all_but(std::span<const SpecPtr> sorted, const RollbackScope& scope = {});
 
   /// Leaves the table marked invalid if it throws.
   void commit(Pass& pass);
@@ -37,10 +45,22 @@ class StateChange {
     Buffer storage;  ///< What an owned array will have.
   };
 
+  struct PatchItem {
+    SpecPtr spec;
+    EntryPtr target;
+    PatchDelivery delivery;
+  };
+
+  /// As target_for(). What has the name but does not fit is marked for removal.
+  EntryPtr claim_name(const ArraySpec& saved);
+  /// Even what was bound comes back owned: the application's storage may be gone.
+  Entry& entry_for(EntryPtr& target, const SpecPtr& spec);
   void commit_array(Item& item, Pass& pass);
+  void commit_patches(Pass& pass);
 
   EntryTable* table_;
   std::vector<Item> items_;
+  std::vector<PatchItem> patch_items_;
   std::vector<EntryPtr> removals_;
 };
 

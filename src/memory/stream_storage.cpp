@@ -20,8 +20,10 @@ std::int64_t seek_target(std::int64_t offset, std::ios::seekdir from, std::int64
 
 }  // namespace
 
-StreamWriter::StreamWriter(BufferPool& pool, std::uint64_t expected_bytes)
-    : pool_(&pool), buffer_(pool.acquire(std::max(expected_bytes, smallest_buffer))) {
+StreamWriter::StreamWriter(const Budget& budget, std::uint64_t expected_bytes)
+    : budget_(&budget),
+      buffer_(
+          budget.acquire(budget.spaces().host_pool(), std::max(expected_bytes, smallest_buffer))) {
   move_to(0);
 }
 
@@ -36,7 +38,7 @@ StreamWriter::int_type StreamWriter::overflow(int_type character) {
   if (!error_) {
     error_ = attempt([&] {
       const std::int64_t position = note_length();
-      Buffer larger = pool_->acquire(2 * buffer_.capacity());
+      Buffer larger = budget_->acquire(budget_->spaces().host_pool(), 2 * buffer_.capacity());
       std::copy_n(buffer_.data(), length_, larger.data());
       buffer_ = std::move(larger);
       move_to(position);

@@ -6,15 +6,15 @@
 #include <streambuf>
 
 #include "belay/error.hpp"
-#include "mallocplus/buffer_pool.hpp"
 #include "mallocplus/entry.hpp"
+#include "memory/budget.hpp"
 
 namespace belay::detail {
 
 /// Writes into a pooled buffer that grows as needed. Can seek within what has been written.
 class StreamWriter final : public std::streambuf {
  public:
-  StreamWriter(BufferPool& pool, std::uint64_t expected_bytes);
+  StreamWriter(const Budget& budget, std::uint64_t expected_bytes);
 
   /// What was written. Throws if the buffer could not grow: streams swallow exceptions.
   [[nodiscard]] OwnedRows finish();
@@ -29,7 +29,7 @@ class StreamWriter final : public std::streambuf {
   std::int64_t note_length();
   void move_to(std::int64_t position);
 
-  BufferPool* pool_;
+  const Budget* budget_;
   Buffer buffer_;
   std::int64_t length_ = 0;
   std::optional<Error> error_;

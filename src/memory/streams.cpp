@@ -63,8 +63,8 @@ void register_stream(EntryTable& table, const std::string& name, StreamCallbacks
 
 }  // namespace
 
-OwnedRows save_stream(Entry& entry) {
-  StreamWriter writer(entry.table->spaces().host_pool(), entry.peak_bytes);
+OwnedRows save_stream(Entry& entry, const Budget& budget) {
+  StreamWriter writer(budget, entry.peak_bytes);
   bool failed = false;
   if (entry.stream->save) {
     std::ostream out(&writer);

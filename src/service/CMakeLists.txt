@@ -8,6 +8,7 @@ belay_add_layer(service
     device_reader.cpp
     engine.cpp
     engine_beginning.cpp
+    engine_groups.cpp
     engine_pacing.cpp
     engine_recovery.cpp
     engine_replay.cpp
@@ -19,12 +20,16 @@ belay_add_layer(service
     low_level.cpp
     lower_levels.cpp
     meter.cpp
+    node_memory.cpp
     open_checkpoint.cpp
     partition.cpp
+    patch_directory.cpp
+    patch_reader.cpp
     replay.cpp
     restore_plan.cpp
     retry_policy.cpp
     rings.cpp
+    rings_budget.cpp
     service.cpp
     staged_read.cpp
     stop_triggers.cpp

@@ -20,6 +20,9 @@ std::string_view call_name(std::int64_t call) {
                              "wait",
                              "Checkpoint::restore",
                              "the end of the Restorer",
+                             "check_group",
+                             "snapshot_group",
+                             "rollback_group",
                              "check_replay",
                              "job_statistics",
                              "close"};
@@ -42,7 +45,7 @@ struct Slots {
   Pair call, step, arguments, schema, replicas;
   std::int64_t not_error_rank, not_fault_rank, not_time, overflowed, not_device_depth;
   PerLevel<std::int64_t> overdue{}, working{}, pace{};
-  std::int64_t urge = 0, trace_is_due = 0;
+  std::int64_t urge = 0, trace_is_due = 0, evicted_id = 0;
 };
 
 std::int64_t rank_slot(bool counts, const Comm& comm) { return counts ? ~comm.rank() : INT64_MIN; }
@@ -71,6 +74,7 @@ Tally count_votes(const Comm& comm, const Vote& mine) {
   slots.pace = mine.pace;
   slots.urge = static_cast<std::int64_t>(mine.urge);
   slots.trace_is_due = mine.trace_is_due;
+  slots.evicted_id = static_cast<std::int64_t>(mine.evicted_id);
   auto words = std::bit_cast<std::array<std::int64_t, sizeof(Slots) / sizeof(std::int64_t)>>(slots);
   comm.max(words);
   slots = std::bit_cast<Slots>(words);
@@ -92,6 +96,7 @@ Tally count_votes(const Comm& comm, const Vote& mine) {
     tally.working[level] = slots.working[level] != 0;
   }
   tally.pace = slots.pace;
+  tally.evicted_id = slots.evicted_id;
   tally.urge = static_cast<Urge>(slots.urge);
   tally.trace_is_due = slots.trace_is_due != 0;
   return tally;

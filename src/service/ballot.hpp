@@ -25,6 +25,9 @@ enum class Call {
   wait,
   restore,
   end_of_restorer,
+  check_group,
+  snapshot_group,
+  rollback_group,
   check_replay,
   job_statistics,
   close,  // Stays last: a tally shows whether any rank is closing.
@@ -55,6 +58,7 @@ struct Vote {
   Urge urge = Urge::none;
   PerLevel<std::int64_t> pace{};  ///< Steps between automatic saves, or 0 for no opinion.
   bool trace_is_due = false;
+  std::uint64_t evicted_id = 0;  ///< The newest snapshot that its budget has pushed out.
 };
 
 struct Tally {
@@ -75,6 +79,7 @@ struct Tally {
   Urge urge = Urge::none;
   PerLevel<std::int64_t> pace{};  ///< The longest: the slowest rank's saves hold up all.
   bool trace_is_due = false;
+  std::uint64_t evicted_id = 0;
 
   /// Collective. Throws the first rank's error, or that the ranks are in different calls.
   void settle(const Comm& comm, const Vote& mine) const;

@@ -1,6 +1,7 @@
 #include "service/consistency.hpp"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "base/message.hpp"
@@ -57,6 +58,20 @@ void require_whole_layouts(const Manifest& manifest, std::vector<const ArrayExte
     fail(ErrorCode::size_mismatch, at_array(array.spec->name),
          "it has {} rows, but '{}' of the same layout '{}' has {}", array.rows, before.spec->name,
          layout, before.rows);
+  }
+}
+
+void require_same_keys(const Snapshot& snapshot) {
+  std::map<std::string_view, std::size_t> first_of_layout;
+  const auto& arrays = snapshot.manifest().arrays;
+  for (std::size_t array = 0; array < arrays.size(); ++array) {
+    const ArraySpec& spec = *arrays[array].spec;
+    if (!spec.has(keyed) || spec.options.layout.empty()) continue;
+    const std::size_t first = first_of_layout.try_emplace(spec.options.layout, array).first->second;
+    if (snapshot.data(first).patches->key_hash == snapshot.data(array).patches->key_hash) continue;
+    fail(ErrorCode::size_mismatch, at_array(spec.name),
+         "its keys are not those of '{}' of the same layout '{}'", arrays[first].spec->name,
+         spec.options.layout);
   }
 }
 

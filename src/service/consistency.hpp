@@ -28,6 +28,9 @@ std::uint64_t mix_text(std::uint64_t hash, std::string_view text);
 /// `workspace` is only kept from call to call.
 void require_whole_layouts(const Manifest& manifest, std::vector<const ArrayExtent*>& workspace);
 
+/// Local. Throws unless the patches of each layout have the same keys.
+void require_same_keys(const Snapshot& snapshot);
+
 /// Local. A hash of the replicated arrays.
 std::uint64_t replica_hash(const Snapshot& snapshot);
 /// Local but for one broadcast. This rank's first replicated array that is not as on rank 0.

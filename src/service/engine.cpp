@@ -8,6 +8,7 @@
 #include "disk/disk_store.hpp"
 #include "node/node_store.hpp"
 #include "service/deadline.hpp"
+#include "service/node_memory.hpp"
 
 namespace belay::detail {
 namespace {
@@ -29,9 +30,11 @@ Service Engine::make_service(MPI_Comm comm, Registry& state, Options options, Pl
   try {
     if (own.any(options.read_environment)) options = configure(own.handle(), std::move(options));
     require_same_options(own, options);
+    own.agree([&] { validate_options(options); });
+    const std::uint64_t budget = budget_of_rank(own, options.memory);
     own.agree([&] {
-      validate_options(options);
-      engine = std::make_unique<Engine>(own, Access::table(state), options, std::move(platform));
+      engine =
+          std::make_unique<Engine>(own, Access::table(state), options, std::move(platform), budget);
     });
     engine->registry_ = &state;
     engine->open_stores();
@@ -44,17 +47,17 @@ Service Engine::make_service(MPI_Comm comm, Registry& state, Options options, Pl
   return Service(std::move(engine));
 }
 
-Engine::Engine(Comm comm, std::shared_ptr<EntryTable> table, Options options, Platform platform)
+Engine::Engine(Comm comm, std::shared_ptr<EntryTable> table, Options options, Platform platform,
+               std::uint64_t memory_budget)
     : comm_(comm),
       table_(std::move(table)),
       options_(std::move(options)),
       platform_(std::move(platform)),
       log_(options_.logger, comm_.rank()),
       pass_(options_.memory.threads),
-
       schedule_(options_),
       retries_(options_.recovery),
-      rings_(options_, retries_) {}
+      rings_(options_, memory_budget, table_->spaces(), retries_) {}
 
 void Engine::open_stores() {
   const NodeOptions& node = options_.node;
@@ -96,7 +99,9 @@ Tally Engine::agree(Vote vote) {
   vote.working = levels_.working();
   vote.working[Level::memory] = rings_.is_copying();
   vote.trace_is_due = trace_.is_due(now());
+  vote.evicted_id = rings_.evicted_id();
   const Tally tally = count_votes(comm_, vote);
+  rings_.evict_up_to(tally.evicted_id);
   try {
     tally.settle(comm_, vote);
   } catch (const Error&) {
@@ -124,15 +129,17 @@ void Engine::agree_on_call(Call call, std::uint64_t arguments,
 
 void Engine::capture(Trial& trial, std::span<Entry* const> entries) {
   if (!trial.draft) trial.draft = rings_.blank();
+  rings_.prepare_capture();
   const Captured captured = capture_entries(
-      pass_, entries, {options_.memory.checksums, rings_.device_room()}, *trial.draft);
+      pass_, entries, {rings_.budget(), options_.memory.checksums, rings_.device_room()},
+      *trial.draft);
   if (captured.bad && !trial.fault) trial.fault = fault_from(*captured.bad);
   trial.overflowed = trial.overflowed || captured.overflowed;
 }
 
 void Engine::examine(Trial& trial, Vote& vote, std::optional<double>& time) {
   require_state(true);
-  std::span<Entry* const> entries = table_->restart_entries();
+  std::span<Entry* const> entries = table_->restart_entries(trial.group);
   std::vector<Entry*> not_yet_added;
   if (trial.call == Call::commit_snapshot) {
     for (Entry* entry : entries) {
@@ -156,24 +163,40 @@ void Engine::examine(Trial& trial, Vote& vote, std::optional<double>& time) {
     // A bad step may have stopped half-way through a regrid, and is dropped anyway.
     if (!trial.fault && (!trial.own_check || trial.own_check->passed)) {
       require_whole_layouts(manifest, layout_workspace_);
+      require_same_keys(*trial.draft);
+      if (trial.group.empty()) rings_.admit(*trial.draft);
     }
     vote.replicas = replica_hash(*trial.draft);
   } else {
     for (const Entry* entry : entries) vote.schema = mix_spec(vote.schema, *entry->spec);
   }
 
+  if (!trial.group.empty()) return;
   time = judge_.read_time(*table_);
   vote.time = time && std::isfinite(*time) ? *time : HUGE_VAL;
   if (time && !std::isfinite(*time) && !trial.fault) trial.fault = judge_.bad_time_fault();
   if (trial.own_check != nullptr && !trial.fault) trial.fault = judge_.inspect(*trial.own_check);
 }
 
+// The budget may be short only because a save still holds an old snapshot.
 Engine::Verdict Engine::try_state(Trial trial) {
+  if (rings_.budget().is_limited() && trial.captures && !trial.draft && levels_.is_busy()) {
+    try {
+      return try_once(trial);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::limit_exceeded) throw;
+    }
+    levels_.drain();
+  }
+  return try_once(std::move(trial));
+}
+
+Engine::Verdict Engine::try_once(Trial trial) {
   Vote vote{.call = trial.call, .step = trial.step, .arguments = trial.arguments};
   Verdict verdict;
   const double since = now();
   vote.error = trial.error ? trial.error : attempt([&] { examine(trial, vote, verdict.time); });
-  if (!vote.error && !trial.fault) meter_.examined(trial.captures, since);
+  if (!vote.error && !trial.fault && trial.group.empty()) meter_.examined(trial.captures, since);
   vote.has_fault = trial.fault.has_value();
   vote.overdue = in_use(schedule_.overdue(now()));
   vote_on_timing(vote);
@@ -212,7 +235,7 @@ void Engine::throw_schema_difference(const Trial& trial) {
   if (trial.draft) {
     for (const ArrayExtent& array : trial.draft->manifest().arrays) add(*array.spec);
   } else {
-    for (const Entry* entry : table_->restart_entries()) add(*entry->spec);
+    for (const Entry* entry : table_->restart_entries(trial.group)) add(*entry->spec);
   }
   judge_.describe(items);
   throw_first_difference(comm_, std::move(items));

@@ -17,6 +17,7 @@
 #include "service/judge.hpp"
 #include "service/lower_levels.hpp"
 #include "service/meter.hpp"
+#include "service/open_checkpoint.hpp"
 #include "service/retry_policy.hpp"
 #include "service/rings.hpp"
 #include "service/schedule.hpp"
@@ -24,8 +25,6 @@
 #include "service/tuner.hpp"
 
 namespace belay::detail {
-
-class OpenCheckpoint;
 
 /// What tests replace.
 struct Platform {
@@ -41,7 +40,8 @@ class Engine {
   /// Collective.
   static Service make_service(MPI_Comm comm, Registry& state, Options options, Platform platform);
   static Engine& of(const Service& service) { return service.engine(); }
-  Engine(Comm comm, std::shared_ptr<EntryTable> table, Options options, Platform platform);
+  Engine(Comm comm, std::shared_ptr<EntryTable> table, Options options, Platform platform,
+         std::uint64_t memory_budget);
 
   /// Runs a collective call, unless the service is closed or the caller is one of its callbacks.
   template <class Member, class... Args>
@@ -71,6 +71,10 @@ class Engine {
 
   // engine_recovery.cpp
   SnapshotCopy rollback(std::optional<std::uint64_t> id);
+
+  // engine_groups.cpp
+  std::optional<Fault> try_group(std::string_view group, const CheckResult& own_check, bool saves);
+  void rollback_group(std::string_view group);
 
   // engine_replay.cpp
   std::optional<Fault> check_replay(const std::function<void()>& step,
@@ -110,6 +114,7 @@ class Engine {
     /// rebuilt what its own checks may look at.
     const CheckResult* own_check = nullptr;
     bool captures = false;
+    std::string_view group{};  ///< If set, only the names that begin with it are looked at.
     /// What was taken and found beforehand.
     SnapshotPtr draft{};
     std::optional<Error> error{};
@@ -143,8 +148,9 @@ class Engine {
   /// The checkpoint from which this launch began.
   struct Launch {
     std::uint64_t id = 0;
-    std::optional<std::uint64_t>
-        schema;  ///< Nothing if the state was not exactly the checkpoint's.
+    /// Nothing if the state was not exactly the checkpoint's.
+    std::optional<std::uint64_t> schema{};
+    Wishes wishes{};
   };
 
   // engine.cpp
@@ -156,6 +162,7 @@ class Engine {
   /// Opens a call that does not judge the state. `prepare` is local.
   void agree_on_call(Call call, std::uint64_t arguments, const std::function<void()>& prepare);
   Verdict try_state(Trial trial);
+  Verdict try_once(Trial trial);
   void capture(Trial& trial, std::span<Entry* const> entries);
   void finish_spill();
   void examine(Trial& trial, Vote& vote, std::optional<double>& time);
@@ -187,7 +194,8 @@ class Engine {
                                       Search& search);
   std::optional<Source> take_source(std::uint64_t lowest_id, std::uint64_t highest_id,
                                     Search& search);
-  SnapshotCopy restore_from_ring(const Rings::Held& held);
+  SnapshotPtr unpack(const SnapshotPtr& snapshot);
+  SnapshotCopy restore_from_ring(Rings::Held held);
   SnapshotCopy restore_from_store(const Source& source);
   /// Returns the levels that now hold nothing. They must get the restored state at once, or a job
   /// that died next would start afresh.
@@ -222,7 +230,7 @@ class Engine {
   Statistics statistics_;
   Trace trace_;
   Meter meter_{statistics_, trace_, platform_.seconds};
-  LowerLevels levels_{meter_};
+  LowerLevels levels_{comm_, meter_};
   Tuner tuner_{options_, meter_, log_};
   StopTriggers stop_triggers_;
   std::optional<StopReason> stop_reason_;

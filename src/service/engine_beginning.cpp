@@ -214,7 +214,8 @@ void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
   head_id_ = contents.info.id;
   step_ = contents.info.step;
   time_ = verdict.time;
-  launch_ = {head_id_, is_exact ? std::optional(checkpoint.schema()) : std::nullopt};
+  launch_ = {head_id_, is_exact ? std::optional(checkpoint.schema()) : std::nullopt,
+             checkpoint.wishes()};
   pass_earlier_ids();
 
   const SnapshotInfo info = is_exact ? contents.info : next_info(time_);

@@ -81,7 +81,7 @@ SaveForecast Engine::forecast_stop() const {
   // The state may have grown since the last snapshot, and there may never have been one.
   std::uint64_t bytes = 0;
   for (Entry* entry : table_->restart_entries()) {
-    bytes += entry->stream ? entry->peak_bytes : entry->saved_bytes().size();
+    bytes += entry->stream || entry->patches ? entry->peak_bytes : entry->saved_bytes().size();
   }
   bytes = std::max(bytes, meter_.newest_bytes());
   const std::optional<double> measured = meter_.cautious_save_cost(Level::disk, bytes);

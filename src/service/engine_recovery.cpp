@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "disk/disk_store.hpp"
+#include "memory/flat_view.hpp"
 #include "memory/restore.hpp"
 #include "service/engine.hpp"
 #include "service/open_checkpoint.hpp"
@@ -112,7 +113,12 @@ std::optional<Source> Engine::take_source(std::uint64_t lowest_id, std::uint64_t
   return source;
 }
 
-SnapshotCopy Engine::restore_from_ring(const Rings::Held& held) {
+SnapshotPtr Engine::unpack(const SnapshotPtr& snapshot) {
+  return rings_.unpack(comm_, snapshot, [&] { levels_.drain(); });
+}
+
+SnapshotCopy Engine::restore_from_ring(Rings::Held held) {
+  if (held.level == Level::memory) held.snapshot = unpack(held.snapshot);
   const Snapshot& snapshot = *held.snapshot;
   std::optional<StateChange> change;
   comm_.agree([&] { change = prepare_rollback(pass_, *table_, snapshot); });
@@ -141,7 +147,15 @@ SnapshotCopy Engine::restore_from_store(const Source& source) {
     fail(ErrorCode::unknown_format, {.path = candidate.path},
          "an earlier launch wrote it with other arrays than this one began with");
   }
-  StateChange change = checkpoint.prepare_rollback(*table_);
+  // A code that chose its own cut cannot be given an even one.
+  if (contents.info.id < launch_.id && !launch_.wishes.empty() && contents.ranks != comm_.size()) {
+    fail(ErrorCode::unknown_format, {.path = candidate.path},
+         "an earlier launch wrote it on {} ranks, and this one chose its own rows or patches",
+         contents.ranks);
+  }
+  const Wishes none;
+  StateChange change =
+      checkpoint.prepare_rollback(*table_, contents.info.id == launch_.id ? launch_.wishes : none);
   const LevelSet levels = with_ring(commit_rollback(change, contents.info));
   judge_.set_references(std::make_shared<const ConservedValues>(contents.conserved));
 
@@ -195,14 +209,15 @@ void Engine::leave_post_mortem(std::int64_t failed_step, std::optional<double> t
   const SnapshotPtr last_good = rings_.newest().snapshot;
   const auto on_disk = levels_.last_saved(Level::disk);
   if (last_good && (!on_disk || on_disk->id < last_good->info().id)) {
-    levels_.save(Level::disk, last_good);
+    levels_.save(Level::disk, unpack(last_good));
     levels_.drain();
   }
 
-  Snapshot failed;
+  const auto snapshot = std::make_shared<Snapshot>();
+  Snapshot& failed = *snapshot;
   Vote vote{.call = Call::snapshot};
   vote.error = attempt([&] {
-    std::ignore = capture_entries(pass_, table_->restart_entries(), {}, failed);
+    std::ignore = capture_entries(pass_, table_->restart_entries(), {rings_.budget()}, failed);
     require_whole_layouts(failed.manifest(), layout_workspace_);
     for (const auto& array : failed.manifest().arrays) {
       vote.schema = mix(mix(vote.schema, array.spec->fingerprint),
@@ -218,7 +233,7 @@ void Engine::leave_post_mortem(std::int64_t failed_step, std::optional<double> t
   manifest.schema_version = options_.schema_version;
   manifest.conserved = judge_.references();
   manifest.failed = true;
-  static_cast<DiskStore*>(levels_.store(Level::disk))->save_post_mortem(failed);
+  static_cast<DiskStore*>(levels_.store(Level::disk))->save_post_mortem(*flatten(comm_, snapshot));
   levels_.throw_deferred();
 }
 

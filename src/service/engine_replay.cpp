@@ -5,14 +5,15 @@
 
 namespace belay::detail {
 
-// Its snapshots are its own and stay on the host, so the rings and the GPU's budget do not notice.
+// Its snapshots are its own and stay on the host, outside the rings and the budgets.
 std::optional<Fault> Engine::check_replay(const std::function<void()>& step,
                                           const std::function<void()>& rebuild) {
+  const Budget unlimited(table_->spaces());
   const auto take = [&](Snapshot& snapshot) {
     require_state(true);
-    std::ignore =
-        capture_entries(pass_, table_->restart_entries(),
-                        {.checksums = options_.memory.checksums, .device_room = 0}, snapshot);
+    std::ignore = capture_entries(
+        pass_, table_->restart_entries(),
+        {.budget = unlimited, .checksums = options_.memory.checksums, .device_room = 0}, snapshot);
   };
   const auto step_into = [&](Snapshot& result) {
     comm_.agree([&] {
@@ -32,7 +33,7 @@ std::optional<Fault> Engine::check_replay(const std::function<void()>& step,
     });
     step_into(first);
     std::optional<StateChange> change;
-    comm_.agree([&] { change = prepare_rollback(pass_, *table_, before, true); });
+    comm_.agree([&] { change = prepare_rollback(pass_, *table_, before, {.as_restart = true}); });
     commit_everywhere(comm_, *table_, *change, pass_);
   }
   if (rebuild) comm_.agree(rebuild);

@@ -29,6 +29,7 @@ std::optional<Fall> Engine::finish_step(const CheckResult& own_check) {
   }
   if (verdict.urge != Urge::none) due[Level::disk] = true;
 
+  rings_.drop_groups();
   step_ = step;
   retries_.reached({step_, verdict.time, time_});
   time_ = verdict.time;
@@ -159,6 +160,7 @@ SnapshotInfo Engine::save_on_request(Trial trial, const SnapshotRequest& request
   }
   if (run_ != 0 && step > step_) meter_.took_steps(step - step_);
   if (run_ == 0) begin_run();
+  if (step != step_) rings_.drop_groups();
   step_ = step;
   retries_.reached({step_, verdict.time, time_});
   time_ = verdict.time;
@@ -190,6 +192,8 @@ void Engine::begin_snapshot(const SnapshotRequest& request) {
          .arguments = trial.arguments,
          .error = trial.error ? trial.error : attempt(prepare)});
   unfinished_ = std::move(unfinished);
+  // Arrays cannot be added a second time if a save turns out to hold their room.
+  if (rings_.budget().is_limited()) levels_.drain();
 }
 
 void Engine::add_to_snapshot(std::string_view name) {

@@ -92,15 +92,15 @@ void CheckpointReader::read(std::size_t array, std::uint64_t offset,
   open(array).file.read_bytes(array, offset, destination);
 }
 
-std::string CheckpointReader::compute_md5(std::size_t array, const Progress& progress) {
+std::string CheckpointReader::compute_md5(std::size_t array, const ProgressCallback& progress) {
   return open(array).file.compute_md5(array, progress);
 }
 
-std::vector<Damage> CheckpointReader::verify(const Progress& progress) {
+std::vector<CheckpointDamage> CheckpointReader::verify(const ProgressCallback& progress) {
   return open().file.verify(progress);
 }
 
-std::vector<FolderEntry> list_checkpoints(const std::filesystem::path& path) {
+std::vector<ListedCheckpoint> list_checkpoints(const std::filesystem::path& path) {
   const auto files = detail::make_posix_file_system();
   const detail::FileStatus status = files->status(path);
   if (!status.exists()) fail(ErrorCode::io_failed, {.path = path}, "no such file or folder");
@@ -110,7 +110,7 @@ std::vector<FolderEntry> list_checkpoints(const std::filesystem::path& path) {
 }
 
 void convert_checkpoint(const std::filesystem::path& from, const std::filesystem::path& to,
-                        const DiskOptions& options, const Progress& progress) {
+                        const DiskOptions& options, const ProgressCallback& progress) {
   const auto files = detail::make_posix_file_system();
   CheckpointFile file(from, *files, options.read_retries);
   std::uint64_t done = 0;

@@ -12,15 +12,6 @@
 namespace belay::detail {
 namespace {
 
-Fault fault_from(const std::string& check, const CheckResult& result) {
-  std::string reason = check.empty() ? "the application's check failed"
-                                     : fmt::format("the check '{}' failed", check);
-  if (!result.array.empty()) reason += " at " + result.array;
-  if (!result.array.empty() && result.index) reason += fmt::format("[{}]", *result.index);
-  if (!result.why.empty()) reason += ": " + result.why;
-  return {Fault::Kind::user_check, check, result.array, result.index, {}, printable(reason)};
-}
-
 template <class Work>
 decltype(auto) in_callback(std::string_view kind, const std::string& name, Work&& work) {
   try {
@@ -40,18 +31,29 @@ std::string describe_drift(const std::string& name, double total, double referen
 
 }  // namespace
 
+Fault fault_from(const std::string& check, const CheckResult& result) {
+  std::string reason = check.empty() ? "the application's check failed"
+                                     : fmt::format("the check '{}' failed", check);
+  if (!result.array.empty()) reason += " at " + result.array;
+  if (!result.array.empty() && result.index) reason += fmt::format("[{}]", *result.index);
+  if (!result.why.empty()) reason += ": " + result.why;
+  return {Fault::Kind::user_check, check, result.array, result.index, {}, printable(reason)};
+}
+
 Fault fault_from(const BadElement& bad) {
+  const std::string patch = bad.key ? fmt::format("[patch {}]", *bad.key) : "";
   return {.kind = Fault::Kind::array_check,
           .array = bad.array,
           .index = bad.index,
-          .reason = fmt::format("{}[{}] {}", bad.array, bad.index, bad.problem)};
+          .reason = fmt::format("{}{}[{}] {}", bad.array, patch, bad.index, bad.problem),
+          .key = bad.key};
 }
 
 Fault share_fault(const Comm& comm, int root, const std::optional<Fault>& mine) {
   MessageWriter writer;
   if (comm.rank() == root) {
     writer.put(mine->kind).put_text(mine->check).put_text(mine->array);
-    writer.put(mine->index).put_text(mine->reason);
+    writer.put(mine->index).put_text(mine->reason).put(mine->key);
   }
   MessageReader reader(comm.broadcast(writer.bytes(), root));
   return {reader.get<Fault::Kind>(),
@@ -59,7 +61,8 @@ Fault share_fault(const Comm& comm, int root, const std::optional<Fault>& mine) 
           reader.get_text(),
           reader.get<std::optional<std::uint64_t>>(),
           root,
-          fmt::format("{} (on rank {})", reader.get_text(), root)};
+          fmt::format("{} (on rank {})", reader.get_text(), root),
+          reader.get<std::optional<std::uint64_t>>()};
 }
 
 void Judge::require_new_name(const std::string& name) const {
@@ -106,8 +109,9 @@ std::optional<double> Judge::read_time(const EntryTable& table) const {
   if (time_name_.empty()) return std::nullopt;
   Entry& entry = *table.get(time_name_);
   const ArraySpec& spec = *entry.spec;
-  if (spec.type.scalar() != Scalar::float64 || entry.saved_bytes().size() != sizeof(double) ||
-      spec.has(on_device) || spec.has(scratch) || spec.has(kept) || spec.has(zeroed)) {
+  if (spec.type.scalar() != Scalar::float64 || spec.has(keyed) ||
+      entry.saved_bytes().size() != sizeof(double) || spec.has(on_device) || spec.has(scratch) ||
+      spec.has(kept) || spec.has(zeroed)) {
     fail(ErrorCode::type_mismatch, at_array(time_name_),
          "simulated time must be one double on the host that a rollback restores");
   }

@@ -18,6 +18,8 @@
 namespace belay::detail {
 
 Fault fault_from(const BadElement& bad);
+/// `check` is empty for the one that is given to the call.
+Fault fault_from(const std::string& check, const CheckResult& result);
 /// Collective. The fault of rank `root`, with that rank named in it.
 Fault share_fault(const Comm& comm, int root, const std::optional<Fault>& mine);
 

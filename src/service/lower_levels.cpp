@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "memory/flat_view.hpp"
 
 namespace belay::detail {
 
@@ -20,6 +21,11 @@ std::uint64_t LowerLevels::highest_id() const {
   return highest;
 }
 
+bool LowerLevels::is_busy() const {
+  return std::ranges::any_of(slots_.values,
+                             [](const Slot& slot) { return slot.store && slot.store->busy(); });
+}
+
 LevelSet LowerLevels::working() const {
   LevelSet levels;
   for (const Level level : all_levels) {
@@ -29,15 +35,13 @@ LevelSet LowerLevels::working() const {
   return levels;
 }
 
-void LowerLevels::save(Level level, const std::shared_ptr<const SnapshotView>& snapshot) {
+void LowerLevels::save(Level level, const SnapshotPtr& snapshot) {
   Slot& slot = slots_[level];
   drain(slot);
   slot.saved_before = std::exchange(slot.last_saved, snapshot->manifest().info);
   const double since = meter_->now();
-  note_failure(slot, attempt([&] { slot.store->save(snapshot); }));
-  std::uint64_t bytes = 0;
-  for (const ArrayExtent& array : snapshot->manifest().arrays) bytes += array.bytes();
-  meter_->began_write(level, snapshot->manifest().info.step, bytes, since);
+  note_failure(slot, attempt([&] { slot.store->save(flatten(*comm_, snapshot)); }));
+  meter_->began_write(level, snapshot->info().step, snapshot->total_bytes(), since);
   if (!slot.in_background) drain(slot);
 }
 

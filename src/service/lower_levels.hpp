@@ -5,7 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include "base/comm.hpp"
 #include "base/store.hpp"
+#include "memory/snapshot.hpp"
 #include "service/level_set.hpp"
 #include "service/meter.hpp"
 
@@ -23,7 +25,7 @@ struct Source {
 /// kept until throw_deferred(). Calls are collective unless they are const.
 class LowerLevels {
  public:
-  explicit LowerLevels(Meter& meter) : meter_(&meter) {}
+  LowerLevels(const Comm& comm, Meter& meter) : comm_(&comm), meter_(&meter) {}
 
   /// Local. Faster levels first. Saves to a level that is not `in_background` end within save().
   void add(std::unique_ptr<Store> store, bool in_background);
@@ -33,11 +35,12 @@ class LowerLevels {
     return slots_[level].last_saved;
   }
   [[nodiscard]] std::uint64_t highest_id() const;
+  [[nodiscard]] bool is_busy() const;
   /// The levels whose save cannot advance yet on this rank.
   [[nodiscard]] LevelSet working() const;
 
   /// Waits for the level's previous save first, which bounds the memory that saves hold.
-  void save(Level level, const std::shared_ptr<const SnapshotView>& snapshot);
+  void save(Level level, const SnapshotPtr& snapshot);
   /// Advances the saves that no rank is still working on.
   void advance(const LevelSet& working);
   void drain();
@@ -69,6 +72,7 @@ class LowerLevels {
   void continue_from(Slot& slot, const SnapshotInfo& head);
   void note_failure(Slot& slot, std::optional<Error> error);
 
+  const Comm* comm_;
   Meter* meter_;
   PerLevel<Slot> slots_;
   std::optional<Error> deferred_;

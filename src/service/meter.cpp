@@ -44,6 +44,13 @@ void Meter::restored(Level level, std::int64_t step, double since) {
   trace_->span("restore from", since, step_began_, {.level = level, .step = step});
 }
 
+void Meter::worked_on_group(const char* work, std::string_view group, std::int64_t step,
+                            double since) {
+  const double until = now();
+  statistics_->group_seconds += until - since;
+  if (trace_->wants_detail()) trace_->span(work, since, until, {.step = step, .note = group});
+}
+
 void Meter::lost(Level level, std::int64_t steps) {
   statistics_->steps_lost += steps;
   (*statistics_)[level].steps_lost += steps;

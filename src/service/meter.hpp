@@ -45,6 +45,7 @@ class Meter {
   void checked(double since);
   void saved(Level level, std::int64_t step, std::uint64_t bytes, double since);
   void restored(Level level, std::int64_t step, double since);
+  void worked_on_group(const char* work, std::string_view group, std::int64_t step, double since);
   void lost(Level level, std::int64_t steps);
 
   // A save to the node or disk level. `background_total` is Store::background_seconds().

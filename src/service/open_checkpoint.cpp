@@ -5,6 +5,7 @@
 
 #include "service/ballot.hpp"
 #include "service/consistency.hpp"
+#include "service/patch_reader.hpp"
 #include "service/staged_read.hpp"
 
 namespace belay::detail {
@@ -52,11 +53,19 @@ OpenCheckpoint::OpenCheckpoint(Comm comm, std::unique_ptr<SnapshotReader> reader
       reader_(std::move(reader)),
       contents_(reader_->contents()),
       level_(level),
-      path_(std::move(path)),
-      restored_(contents_.arrays.size()) {
+      path_(std::move(path)) {
+  std::vector<SpecPtr> arrays;
+  arrays.reserve(contents_.arrays.size());
   for (const StoredArray& array : contents_.arrays) {
-    specs_.push_back(make_spec(array.name, array.type, array.options, array.is_stream));
+    arrays.push_back(make_spec(array.name, array.type, array.options, array.is_stream));
   }
+  try {
+    names_ = stored_names(arrays);
+  } catch (const Error& error) {
+    throw Error(ErrorCode::damaged, error.cause(), {.array = error.array(), .path = path_});
+  }
+  for (const StoredName& name : names_) specs_.push_back(name.spec);
+  restored_.resize(specs_.size());
 }
 
 std::uint64_t OpenCheckpoint::schema() const {
@@ -67,7 +76,7 @@ std::uint64_t OpenCheckpoint::schema() const {
 
 bool OpenCheckpoint::is_restored_exactly(EntryTable& table) const {
   const auto fingerprint_of = [](const auto& holder) { return holder->fingerprint; };
-  return asked_.empty() && std::ranges::count(restored_, false) == 0 &&
+  return !has_left_patches_ && std::ranges::count(restored_, false) == 0 &&
          std::ranges::equal(specs_, table.restart_entries(), {}, fingerprint_of,
                             [&](const Entry* entry) { return fingerprint_of(entry->spec); });
 }
@@ -82,40 +91,55 @@ std::optional<Error> OpenCheckpoint::attempt_here(Work&& work) const {
   }
 }
 
+template <class Asked>
+void OpenCheckpoint::require_layouts(const EntryTable& table, const Asked& asked, Flags kind,
+                                     std::uint64_t& hash) const {
+  for (const auto& named : asked) {
+    const std::string& key = named.first;
+    hash = mix_text(mix(hash, kind.bits), key);
+    if (std::ranges::none_of(specs_, [&](const SpecPtr& spec) {
+          const EntryPtr live = table.find(spec->name);
+          return spec->has(kind) && cut_key(live ? *live->spec : *spec) == key;
+        })) {
+      fail(ErrorCode::unknown_name, "it has no layout, or {} without one, named '{}'",
+           kind == keyed ? "patches" : "array", key);
+    }
+  }
+}
+
 void OpenCheckpoint::restore(EntryTable& table, const RestoreOptions& options) {
   if (!reader_) fail(ErrorCode::invalid_call, {.path = path_}, "the checkpoint has been closed");
   std::vector<PlannedArray> plan;
   Vote vote{.call = Call::restore};
   vote.error = attempt_here([&] {
-    for (const auto& asked : options.rows) {
-      const std::string& key = asked.first;
-      vote.arguments = mix_text(vote.arguments, key);
-      if (std::ranges::none_of(specs_, [&](const SpecPtr& spec) {
-            const EntryPtr live = table.find(spec->name);
-            return spec->has(partitioned) && cut_key(live ? *live->spec : *spec) == key;
-          })) {
-        fail(ErrorCode::unknown_name, "it has no layout, or array without one, named '{}'", key);
-      }
-    }
+    require_layouts(table, options.rows, partitioned, vote.arguments);
+    require_layouts(table, options.keys, keyed, vote.arguments);
+    vote.arguments = mix(vote.arguments, options.extra == RestoreOptions::Extra::skip);
     plan = plan_restart(specs_, table, options, has_same_ranks(), [&](const std::string& key) {
-      return options.rows.contains(key) || asked_.contains(key);
+      return options.rows.contains(key) || wishes_.cuts.contains(key);
     });
     vote.schema = hash_of(plan);
   });
   agree_on_plan(comm_, vote);
 
-  Cuts cuts = line_up(comm_, options.rows);
-  cuts.insert(asked_.begin(), asked_.end());
-  StateChange change = prepare(table, plan, cuts);
+  Wishes wishes{line_up(comm_, options.rows), {}};
+  comm_.agree([&] {
+    wishes.keys = options.keys;
+    wishes.keys.insert(wishes_.keys.begin(), wishes_.keys.end());
+    wishes.cuts.insert(wishes_.cuts.begin(), wishes_.cuts.end());
+  });
+  const bool may_leave_some = options.extra == RestoreOptions::Extra::skip && !wishes.keys.empty();
+  StateChange change = prepare(table, plan, wishes, may_leave_some);
   has_restored_ = true;
   Pass pass(1);
   commit_everywhere(comm_, table, change, pass);
-  asked_ = std::move(cuts);
+  wishes_ = std::move(wishes);
+  has_left_patches_ = has_left_patches_ || may_leave_some;
   for (const PlannedArray& array : plan) restored_[array.stored] = true;
   if (std::ranges::count(restored_, false) == 0) table.invalid = false;
 }
 
-StateChange OpenCheckpoint::prepare_rollback(EntryTable& table) {
+StateChange OpenCheckpoint::prepare_rollback(EntryTable& table, const Wishes& wishes) {
   std::vector<PlannedArray> plan;
   Vote vote{.call = Call::rollback};
   vote.error = attempt_here([&] {
@@ -129,7 +153,7 @@ StateChange OpenCheckpoint::prepare_rollback(EntryTable& table) {
     }
   });
   agree_on_plan(comm_, vote);
-  StateChange change = prepare(table, plan, {});
+  StateChange change = prepare(table, plan, wishes, false);
   comm_.agree([&] { change.remove_all_but(specs_); });
   return change;
 }
@@ -151,7 +175,9 @@ std::vector<RowRange> OpenCheckpoint::rows_to_read(const EntryTable& table,
   std::vector<RowRange> ranges;
   for (const PlannedArray& array : plan) {
     const ArraySpec& spec = *array.spec;
-    const std::uint64_t rows = contents_.arrays[array.stored].rows;
+    const StoredName& name = names_[array.stored];
+    const std::size_t dealt = spec.has(keyed) ? name.table : name.array;
+    const std::uint64_t rows = contents_.arrays[dealt].rows;
     const auto asked = spec.has(partitioned) ? cuts.find(cut_key(spec)) : cuts.end();
     if (spec.has(replicated)) {
       ranges.push_back({0, rows});
@@ -162,36 +188,61 @@ std::vector<RowRange> OpenCheckpoint::rows_to_read(const EntryTable& table,
       }
       ranges.push_back(asked->second.mine);
     } else if (written_) {
-      ranges.push_back((*written_)[array.stored]);
+      ranges.push_back((*written_)[dealt]);
     } else {
-      ranges.push_back(even_share(rows, granules.at(cut_key(spec)), comm_.rank(), comm_.size()));
+      const std::uint64_t granule = spec.has(keyed) ? 1 : granules.at(cut_key(spec));
+      ranges.push_back(even_share(rows, granule, comm_.rank(), comm_.size()));
     }
   }
   return ranges;
 }
 
 StateChange OpenCheckpoint::prepare(EntryTable& table, std::span<const PlannedArray> plan,
-                                    const Cuts& cuts) {
+                                    const Wishes& wishes, bool may_leave_some) {
   if (has_same_ranks() && !written_) written_ = reader_->written_rows();
   StateChange change(table);
   StagedRead staged(table.spaces());
+  std::vector<RowRange> ranges;
   comm_.agree_on(attempt_here([&] {
-    const std::vector<RowRange> ranges = rows_to_read(table, plan, cuts);
+    ranges = rows_to_read(table, plan, wishes.cuts);
     for (std::size_t at = 0; at < plan.size(); ++at) {
       const auto& [stored, spec, zeros] = plan[at];
+      if (spec->has(keyed)) continue;
       const EntryPtr target = change.target_for(*spec);
       const std::uint64_t rows = ranges[at].count;
       const std::uint64_t ghosts = ghosts_after(target, rows);
       Buffer buffer;
       if (!zeros)
-        buffer =
-            staged.add(stored, *specs_[stored], target ? target->spec : spec, ranges[at], ghosts);
+        buffer = staged.add(names_[stored].array, *specs_[stored], target ? target->spec : spec,
+                            ranges[at], ghosts);
       change.set(spec, {std::move(buffer), rows}, ghosts, true);
     }
   }));
   staged.read(comm_, *reader_);
   if (staged.needs_conversion()) comm_.agree_on(attempt_here([&] { staged.convert_all(); }));
+  for (std::size_t at = 0; at < plan.size(); ++at) {
+    if (plan[at].spec->has(keyed))
+      prepare_patches(table, plan[at], ranges[at], wishes, may_leave_some, change);
+  }
   return change;
+}
+
+void OpenCheckpoint::prepare_patches(EntryTable& table, const PlannedArray& planned, RowRange share,
+                                     const Wishes& wishes, bool may_leave_some,
+                                     StateChange& change) {
+  const EntryPtr target = change.target_for(*planned.spec);
+  const auto keys = wishes.keys.find(cut_key(*planned.spec));
+  const PatchRead read{.stored = names_[planned.stored],
+                       .wanted = target ? target->spec : planned.spec,
+                       .share = share,
+                       .keys = keys != wishes.keys.end() ? &keys->second : nullptr,
+                       .may_leave_some = may_leave_some,
+                       .reads_data = !planned.zeros};
+  SavedPatchesPtr patches;
+  const auto error =
+      attempt_here([&] { patches = read_patches(comm_, *reader_, table.spaces(), read); });
+  if (error) throw Error(*error);
+  comm_.agree_on(attempt_here([&] { change.set_patches(planned.spec, *patches, planned.zeros); }));
 }
 
 void OpenCheckpoint::close() {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/comm.hpp"
+#include "base/patch_format.hpp"
 #include "base/store.hpp"
 #include "disk/file_system.hpp"
 #include "memory/state_change.hpp"
@@ -17,6 +18,14 @@ namespace belay::detail {
 
 /// Collective. If the change fails on any rank, the state is invalid on all.
 void commit_everywhere(const Comm& comm, EntryTable& table, StateChange& change, Pass& pass);
+
+/// The rows and the patches that this rank has asked for, by layout.
+struct Wishes {
+  std::map<std::string, AskedCut> cuts;
+  std::map<std::string, std::vector<std::uint64_t>> keys;
+
+  [[nodiscard]] bool empty() const { return cuts.empty() && keys.empty(); }
+};
 
 /// The inside of a Checkpoint: takes a stored snapshot of any level into a registry.
 class OpenCheckpoint {
@@ -36,12 +45,14 @@ class OpenCheckpoint {
   [[nodiscard]] std::uint64_t schema() const;
 
   [[nodiscard]] bool has_restored() const { return has_restored_; }
-  /// Whether the registry now holds what a rollback to this checkpoint would give it.
+  /// Of all stages, so that a layout is cut alike in all.
+  [[nodiscard]] const Wishes& wishes() const { return wishes_; }
+  /// Whether the registry now holds what a rollback with those wishes would give it.
   [[nodiscard]] bool is_restored_exactly(EntryTable& table) const;
 
   // Collective.
   void restore(EntryTable& table, const RestoreOptions& options);
-  [[nodiscard]] StateChange prepare_rollback(EntryTable& table);
+  [[nodiscard]] StateChange prepare_rollback(EntryTable& table, const Wishes& wishes);
   void close();
 
  private:
@@ -52,7 +63,13 @@ class OpenCheckpoint {
                                                    std::span<const PlannedArray> plan,
                                                    const Cuts& cuts) const;
   [[nodiscard]] StateChange prepare(EntryTable& table, std::span<const PlannedArray> plan,
-                                    const Cuts& cuts);
+                                    const Wishes& wishes, bool may_leave_some);
+  void prepare_patches(EntryTable& table, const PlannedArray& planned, RowRange share,
+                       const Wishes& wishes, bool may_leave_some, StateChange& change);
+  /// Mixes the names into `hash`. Throws for one that is no layout of this kind.
+  template <class Asked>
+  void require_layouts(const EntryTable& table, const Asked& asked, Flags kind,
+                       std::uint64_t& hash) const;
   template <class Work>
   std::optional<Error> attempt_here(Work&& work) const;
 
@@ -62,9 +79,11 @@ class OpenCheckpoint {
   Contents contents_;
   Level level_;
   std::filesystem::path path_;
-  std::vector<SpecPtr> specs_;
+  std::vector<StoredName> names_;
+  std::vector<SpecPtr> specs_;  // Of names_.
   std::optional<std::vector<RowRange>> written_;
-  Cuts asked_;  // Of earlier stages too, so that a layout is cut alike in all.
+  Wishes wishes_;
+  bool has_left_patches_ = false;
   std::vector<bool> restored_;
   bool has_restored_ = false;
 };

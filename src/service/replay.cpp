@@ -15,9 +15,10 @@ namespace {
 /// One array of one of the two results.
 class Result {
  public:
-  Result(const SnapshotView& view, std::size_t array) : view_(&view), array_(array) {}
+  Result(const Snapshot& view, std::size_t array) : view_(&view), array_(array) {}
 
   [[nodiscard]] const ArrayExtent& extent() const { return view_->manifest().arrays[array_]; }
+  [[nodiscard]] const SavedPatches* patches() const { return view_->data(array_).patches.get(); }
   /// Good until the next call.
   std::span<const std::byte> read(std::uint64_t offset, std::size_t length) {
     const std::size_t lead = offset % block_bytes;
@@ -26,7 +27,7 @@ class Result {
   }
 
  private:
-  const SnapshotView* view_;
+  const Snapshot* view_;
   std::size_t array_;
   std::vector<std::byte> staging_;
 };
@@ -62,12 +63,55 @@ Fault replay_fault(const std::string& array, std::optional<std::uint64_t> index,
           .reason = std::move(why)};
 }
 
+std::optional<Fault> compare_tables(const std::string& name, const SavedPatches& first,
+                                    const SavedPatches& second) {
+  std::uint64_t at = 0;
+  while (at < first.size() && at < second.size() && first.info(at) == second.info(at)) ++at;
+  if (at == first.size() && at == second.size()) return std::nullopt;
+  const auto info_at = [&](const SavedPatches& patches) {
+    return at < patches.size() ? patches.info(at) : PatchInfo{UINT64_MAX};
+  };
+  const std::uint64_t key = std::min(info_at(first).key, info_at(second).key);
+  const auto shape_in = [&](const SavedPatches& patches) {
+    return at < patches.size() && info_at(patches).key == key ? to_string(info_at(patches).shape)
+                                                              : "absent";
+  };
+  Fault fault =
+      replay_fault(name, std::nullopt,
+                   fmt::format("{}[patch {}] was {} after the step, and {} after its replay", name,
+                               key, shape_in(first), shape_in(second)));
+  fault.key = key;
+  return fault;
+}
+
+Fault element_fault(const Result& result, std::uint64_t index, std::string_view how) {
+  const ArraySpec& spec = *result.extent().spec;
+  if (spec.is_stream) {
+    return replay_fault(spec.name, index,
+                        fmt::format("byte {} of the stream {}{}", index, spec.name, how));
+  }
+  std::optional<std::uint64_t> key;
+  if (const SavedPatches* patches = result.patches()) {
+    const auto row = patches->row(patches->patch_with(index));
+    key = row[patch_row::key];
+    index -= row[patch_row::offset];
+  }
+  const std::string patch = key ? fmt::format("[patch {}]", *key) : "";
+  Fault fault =
+      replay_fault(spec.name, index, fmt::format("{}{}[{}]{}", spec.name, patch, index, how));
+  fault.key = key;
+  return fault;
+}
+
 std::optional<Fault> compare_arrays(Result first, Result second) {
   const ArraySpec& spec = *first.extent().spec;
   if (const ArraySpec& other = *second.extent().spec; !spec.stores_like(other)) {
     return replay_fault(spec.name, std::nullopt,
                         fmt::format("{} was {} after the step, and {} after its replay", spec.name,
                                     spec.describe(), other.describe()));
+  }
+  if (first.patches() != nullptr) {
+    if (auto fault = compare_tables(spec.name, *first.patches(), *second.patches())) return fault;
   }
   const std::size_t size = spec.type.size();
   const std::uint64_t common = std::min(first.extent().bytes(), second.extent().bytes());
@@ -79,12 +123,7 @@ std::optional<Fault> compare_arrays(Result first, Result second) {
     if (one == two || std::memcmp(one, two, length) == 0) continue;
     for (std::size_t at = 0; at < length; at += size) {
       const auto how = compare_elements(spec.type, one + at, two + at);
-      if (!how) continue;
-      const std::uint64_t index = (offset + at) / size;
-      return replay_fault(spec.name, index,
-                          spec.is_stream
-                              ? fmt::format("byte {} of the stream {}{}", index, spec.name, *how)
-                              : fmt::format("{}[{}]{}", spec.name, index, *how));
+      if (how) return element_fault(first, (offset + at) / size, *how);
     }
   }
   if (first.extent().rows == second.extent().rows) return std::nullopt;
@@ -96,7 +135,7 @@ std::optional<Fault> compare_arrays(Result first, Result second) {
 
 }  // namespace
 
-std::optional<Fault> replay_difference(const SnapshotView& first, const SnapshotView& second) {
+std::optional<Fault> replay_difference(const Snapshot& first, const Snapshot& second) {
   std::map<std::string, std::pair<std::optional<Result>, std::optional<Result>>> results;
   for (std::size_t array = 0; const ArrayExtent& extent : first.manifest().arrays) {
     results[extent.spec->name].first.emplace(first, array++);

@@ -56,7 +56,7 @@ SpecPtr with_stored_attributes(const SpecPtr& live, const ArraySpec& stored) {
   if (stored.options.attributes.empty()) return live;
   ArrayOptions options = live->options;
   for (const auto& [name, value] : stored.options.attributes) options.attributes[name] = value;
-  return make_spec(live->name, live->type, std::move(options), live->is_stream);
+  return with_options(*live, std::move(options));
 }
 
 // For an array that nobody has registered: there may be no GPU here.
@@ -64,7 +64,7 @@ SpecPtr on_host(const SpecPtr& stored) {
   if (!stored->has(on_device)) return stored;
   ArrayOptions options = stored->options;
   options.flags.bits &= ~on_device.bits;
-  return make_spec(stored->name, stored->type, std::move(options));
+  return with_options(*stored, std::move(options));
 }
 
 // Null if the array is left out.

@@ -4,11 +4,15 @@
 
 namespace belay::detail {
 
-Rings::Rings(const Options& options, const RetryPolicy& retries)
+Rings::Rings(const Options& options, std::uint64_t budget, Spaces& spaces,
+             const RetryPolicy& retries)
     : device_options_(options.device),
+      memory_options_(options.memory),
       retries_(&retries),
       device_(options.device.depth),
-      host_(options.memory.depth) {}
+      host_(options.memory.depth),
+      budget_(spaces, budget, [this] { return relieve(); }),
+      compactor_(options.memory.compression) {}
 
 Rings::Held Rings::newest(std::uint64_t highest_id) const {
   Held device{device_.newest(highest_id), Level::device};
@@ -46,13 +50,23 @@ bool Rings::takes_more(Level level) const {
 
 void Rings::put(Level level, SnapshotPtr snapshot) {
   Ring& ring = at(level);
-  if (retries_->in_episode() && ring.is_full() && takes_more(level))
-    ring.drop(ring.newest()->info().id);
-  ring.push(std::move(snapshot));
+  const bool is_host = level == Level::memory;
+  const bool is_tight =
+      ring.is_full() || (is_host && (budget_.is_limited() || memory_options_.thinning));
+  const std::uint64_t newest_id = ring.snapshots().empty() ? 0 : ring.snapshots().back()->info().id;
+  if (retries_->in_episode() && is_tight && newest_id > retries_->base()) ring.drop(newest_id);
+  ring.push(std::move(snapshot), is_host && memory_options_.thinning && !retries_->in_episode());
+
+  const auto held = host_.snapshots();
+  if (!is_host || compactor_.is_started() || !compresses(*held.back())) return;
+  // Without a thread, the snapshots only take more room.
+  if (attempt([&] { compactor_.start(held.first(held.size() - 1), budget_); })) compactor_.cancel();
 }
 
 void Rings::drop_after(std::uint64_t id) {
   if (spilling_id() > id) spill_.reset();
+  compactor_.cancel();
+  drop_groups();
   device_.drop_after(id);
   host_.drop_after(id);
 }
@@ -81,10 +95,18 @@ void Rings::free_device_slot() {
 
 std::uint64_t Rings::spilling_id() const { return spill_ ? spill_->source()->info().id : 0; }
 
-void Rings::start_spill(SnapshotPtr snapshot) { spill_.emplace(std::move(snapshot), blank()); }
+void Rings::start_spill(SnapshotPtr snapshot) {
+  prepare_capture();
+  spill_.emplace(std::move(snapshot), blank(), budget_);
+}
 
 std::optional<Error> Rings::finish_spill(const Comm& comm) {
   if (!spill_) return std::nullopt;
+  if (budget_.is_limited()) {
+    auto evicted = static_cast<std::int64_t>(evicted_id_);
+    comm.max({&evicted, 1});
+    evict_up_to(evicted);
+  }
   SnapshotPtr source = spill_->source();
   const std::int64_t step = source->info().step;
   SnapshotPtr on_host;

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "base/comm.hpp"
+#include "memory/compactor.hpp"
 #include "memory/ring.hpp"
 #include "memory/spill.hpp"
 #include "service/retry_policy.hpp"
@@ -23,7 +25,10 @@ class Rings {
     [[nodiscard]] std::uint64_t id() const { return snapshot ? snapshot->info().id : 0; }
   };
 
-  Rings(const Options& options, const RetryPolicy& retries);
+  /// `budget` is this rank's, in bytes, or 0.
+  Rings(const Options& options, std::uint64_t budget, Spaces& spaces, const RetryPolicy& retries);
+  Rings(const Rings&) = delete;
+  Rings& operator=(const Rings&) = delete;
 
   [[nodiscard]] Ring& at(Level level) { return level == Level::device ? device_ : host_; }
   /// Of both rings with the same id, the device's.
@@ -40,7 +45,27 @@ class Rings {
   void put(Level level, SnapshotPtr snapshot);
   void drop_after(std::uint64_t id);
 
-  /// What the budget leaves, with all snapshots that anything still holds.
+  /// The copy of the group with this prefix, or null.
+  [[nodiscard]] SnapshotPtr& group(const std::string& prefix) { return groups_[prefix]; }
+  void drop_groups() { groups_.clear(); }
+
+  // The host's budget. To stay within it, a rank drops its oldest snapshots on its own. The ranks
+  // agree on the highest such id before any of them looks at its ring again.
+
+  [[nodiscard]] const Budget& budget() const { return budget_; }
+  /// Before a capture: takes in what has been compressed, waiting if the room is needed.
+  void prepare_capture();
+  /// After a good one: throws unless its successor would fit beside it, and leaves room to
+  /// compress the snapshot before it.
+  void admit(const Snapshot& draft);
+  [[nodiscard]] std::uint64_t evicted_id() const { return evicted_id_; }
+  void evict_up_to(std::uint64_t id);
+  /// Collective. The snapshot in a form that can be read, which takes its place in the ring. For
+  /// room it calls `let_saves_finish`, and then drops others.
+  [[nodiscard]] SnapshotPtr unpack(const Comm& comm, const SnapshotPtr& snapshot,
+                                   const std::function<void()>& let_saves_finish);
+
+  /// What the device's budget leaves, with all snapshots that anything still holds.
   [[nodiscard]] std::uint64_t device_room();
   /// How many snapshots like this one the budget holds beside the one being taken.
   [[nodiscard]] std::int64_t affordable_depth(const Snapshot& snapshot) const;
@@ -57,12 +82,22 @@ class Rings {
   [[nodiscard]] std::optional<Error> finish_spill(const Comm& comm);
 
  private:
+  [[nodiscard]] bool compresses(const Snapshot& like) const;
+  bool relieve();
+  bool evict_oldest();
+  void finish_compressing();
+
   DeviceOptions device_options_;
+  MemoryOptions memory_options_;
   const RetryPolicy* retries_;
   Ring device_;
   Ring host_;
   std::vector<std::weak_ptr<Snapshot>> made_;
   std::optional<Spill> spill_;
+  std::map<std::string, SnapshotPtr> groups_;
+  Budget budget_;
+  Compactor compactor_;
+  std::uint64_t evicted_id_ = 0;
 };
 
 }  // namespace belay::detail

@@ -92,6 +92,19 @@ void Service::add_to_snapshot(std::string_view name) {
 SnapshotInfo Service::commit_snapshot() { return engine().enter(&Engine::commit_snapshot); }
 SnapshotCopy Service::rollback() { return engine().enter(&Engine::rollback, std::nullopt); }
 SnapshotCopy Service::rollback(std::uint64_t id) { return engine().enter(&Engine::rollback, id); }
+
+std::optional<Fault> Service::check_group(std::string_view group, const CheckResult& own_check) {
+  return engine().enter(&Engine::try_group, group, own_check, false);
+}
+
+std::optional<Fault> Service::snapshot_group(std::string_view group, const CheckResult& own_check) {
+  return engine().enter(&Engine::try_group, group, own_check, true);
+}
+
+void Service::rollback_group(std::string_view group) {
+  engine().enter(&Engine::rollback_group, group);
+}
+
 void Service::wait() { engine().enter(&Engine::wait); }
 
 std::optional<Fault> Service::check_replay(const std::function<void()>& step,

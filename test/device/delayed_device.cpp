@@ -3,10 +3,12 @@
 #include <sys/mman.h>
 
 #include <cstring>
+#include <span>
 
 #include "base/fail.hpp"
 #include "device/batch_kernel.hpp"
 #include "device/reorder_kernel.hpp"
+#include "device/strided_kernel.hpp"
 
 namespace belay::test {
 namespace {
@@ -134,6 +136,17 @@ void DelayedDevice::zero(void* memory, std::size_t bytes, DeviceStream stream) {
 void DelayedDevice::launch(const detail::Batch& batch, DeviceStream stream) {
   ++batches;
   enqueue(stream, [=] { run_batch(batch); });
+}
+
+void DelayedDevice::launch(const detail::StridedBatch& batch, DeviceStream stream) {
+  ++batches;
+  enqueue(stream, [=] {
+    for (const detail::StridedJob& job : std::span(batch.jobs, batch.count)) {
+      for (unsigned thread = 0; thread < detail::strided_kernel::threads; ++thread) {
+        detail::strided_kernel::run_thread(job, thread);
+      }
+    }
+  });
 }
 
 void DelayedDevice::launch(const detail::Gather& gather, DeviceStream stream) {

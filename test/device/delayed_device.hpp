@@ -25,6 +25,7 @@ class DelayedDevice final : public detail::Device,
   void copy(void* to, const void* from, std::size_t bytes, DeviceStream stream) override;
   void zero(void* memory, std::size_t bytes, DeviceStream stream) override;
   void launch(const detail::Batch& batch, DeviceStream stream) override;
+  void launch(const detail::StridedBatch& batch, DeviceStream stream) override;
   void launch(const detail::Gather& gather, DeviceStream stream) override;
   void launch(const detail::Renumber& renumber, DeviceStream stream) override;
 

@@ -143,7 +143,7 @@ void expect_file(const std::filesystem::path& path, const Sample& sample, int wr
       EXPECT_TRUE(file.written_rows(array, writer) == sample.rows_of(array, writer, writers));
     }
   }
-  for (const Damage& damage : file.verify()) ADD_FAILURE() << damage.cause;
+  for (const CheckpointDamage& damage : file.verify()) ADD_FAILURE() << damage.cause;
 }
 
 void expect_shares(const Comm& comm, SnapshotReader& reader, const Sample& sample) {

@@ -356,17 +356,17 @@ TEST_F(StoreTest, ListingGivesEveryState) {
   store->save_post_mortem(*failed.view(rank(), ranks()));
   on_rank_zero([&] {
     write_file(folder / "step-00000004.h5.0123456789abcdef.partial", "abc");
-    using enum EntryState;
-    std::vector<std::pair<std::int64_t, EntryState>> found;
-    for (const FolderEntry& entry : list_folder(folder, files)) {
+    using enum CheckpointState;
+    std::vector<std::pair<std::int64_t, CheckpointState>> found;
+    for (const ListedCheckpoint& entry : list_folder(folder, files)) {
       found.emplace_back(entry.info.step, entry.state);
       EXPECT_EQ(entry.storage.bytes, fs::file_size(entry.path));
       EXPECT_EQ(entry.ranks, entry.state == unfinished ? 0 : ranks());
     }
     EXPECT_TRUE((found == decltype(found){{2, current},
                                           {1, current},
-                                          {9, EntryState::failed},
-                                          {3, EntryState::superseded},
+                                          {9, CheckpointState::failed},
+                                          {3, CheckpointState::superseded},
                                           {4, unfinished}}));
   });
 }

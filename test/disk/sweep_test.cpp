@@ -77,9 +77,9 @@ void expect_restart(const DiskOptions& options, const Allowed& allowed) {
   expect_shares(world(), *store->open(candidates[0]), sample_of(id));
   store->close(false);
   if (rank() != 0) return;
-  for (const FolderEntry& entry : list_folder(options.directory, files)) {
+  for (const ListedCheckpoint& entry : list_folder(options.directory, files)) {
     SCOPED_TRACE(entry.path);
-    ASSERT_NE(entry.state, EntryState::unfinished);
+    ASSERT_NE(entry.state, CheckpointState::unfinished);
     ASSERT_FALSE(entry.problem) << entry.problem->what();
     expect_file(entry.path, sample_of(entry.info.id), ranks());
   }

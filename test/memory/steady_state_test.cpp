@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <ostream>
 
+#include "support/collective_counter.hpp"
 #include "support/protected_state.hpp"
 
 namespace {
@@ -23,14 +24,6 @@ void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept {
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-
-// MPI's profiling interface lets us count the library's collectives.
-int allreduces = 0;
-extern "C" int MPI_Iallreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype,
-                              MPI_Op op, MPI_Comm comm, MPI_Request* request) {
-  ++allreduces;
-  return PMPI_Iallreduce(sendbuf, recvbuf, count, datatype, op, comm, request);
-}
 
 namespace belay::test {
 namespace {
@@ -84,9 +77,9 @@ TEST(SteadyState, AStepCostsOneCollectiveHoweverManyArrays) {
   for (int array = 0; array < 2000; ++array)
     run.ramp(std::to_string(array), 3, 0, {.checks = finite});
   run.service.start();
-  allreduces = 0;
+  const std::uint64_t before = collectives();
   ASSERT_FALSE(run.service.finish_step());
-  EXPECT_EQ(allreduces, 1);
+  EXPECT_EQ(collectives() - before, 1U);
 }
 
 TEST(SteadyState, TuningStopsAndTheTraceRideOnThatCollective) {

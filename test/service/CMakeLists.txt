@@ -1,5 +1,5 @@
 belay_add_test(verdict_test SOURCES verdict_test.cpp RANKS 1 3)
-belay_add_test(restart_test SOURCES restart_test.cpp RANKS 1 7)
+belay_add_test(restart_test SOURCES patch_restart_test.cpp restart_test.cpp RANKS 1 7)
 belay_add_test(escalation_test SOURCES escalation_test.cpp RANKS 1 3)
 
 find_package(nlohmann_json REQUIRED)
@@ -7,9 +7,19 @@ belay_add_test(production_test RANKS 1 3 LINKS belay_test_disk nlohmann_json::nl
                SOURCES interval_test.cpp observation_test.cpp replay_test.cpp stop_test.cpp)
 set_property(TEST production_test.3 APPEND PROPERTY ENVIRONMENT BELAY_TEST_THREADS=funneled)
 
-belay_add_test(tutorial_test SERIAL SOURCES tutorial_test.cpp LINKS belay_test_launch belay_test_support belay::belay)
-add_dependencies(tutorial_test belay_tutorial_1 belay_tutorial_2)
+belay_add_test(budget_test SOURCES budget_test.cpp scale_test.cpp ../support/collective_counter.cpp
+               RANKS 4 LINKS belay_internal HDF5::HDF5)
+add_test(NAME scale_test.32 CONFIGURATIONS slow
+         COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 32 $<TARGET_FILE:budget_test>
+                 --gtest_filter=Scale.*)
+set_tests_properties(scale_test.32 PROPERTIES TIMEOUT 600 LABELS slow
+                     ENVIRONMENT "${belay_test_environment}")
+
+belay_add_test(tutorial_test SERIAL SOURCES blocks_example_test.cpp tutorial_test.cpp
+               LINKS belay_test_launch belay_test_support belay::belay)
+add_dependencies(tutorial_test belay_blocks belay_tutorial_1 belay_tutorial_2)
 target_compile_definitions(tutorial_test PRIVATE
   BELAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  BELAY_BLOCKS="$<TARGET_FILE:belay_blocks>"
   BELAY_TUTORIAL_1="$<TARGET_FILE:belay_tutorial_1>"
   BELAY_TUTORIAL_2="$<TARGET_FILE:belay_tutorial_2>")

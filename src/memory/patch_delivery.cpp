@@ -1,0 +1,101 @@
+#include "memory/patch_delivery.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "memory/patch_jobs.hpp"
+
+namespace belay::detail {
+
+PatchDelivery::PatchDelivery(Spaces& spaces, SpecPtr spec, PatchSet* target,
+                             const SavedPatches& saved, bool zeros)
+    : spaces_(&spaces), spec_(std::move(spec)), saved_(saved) {
+  if (zeros) {
+    saved_.slabs.clear();
+    zeros_ = (spec_->has(on_device) ? spaces.gpu()->pinned_pool() : spaces.host_pool())
+                 .acquire(block_bytes);
+    spaces.zero({zeros_.data(), block_bytes}, Space::host);
+  }
+  for (Slab& slab : saved_.slabs) bring_within_reach(slab);
+
+  if (target == nullptr || !target->lister) {
+    for (std::uint64_t at = 0; at < saved_.size(); ++at)
+      owned_.add(spaces, *spec_, saved_.info(at));
+  } else if (target->allocator) {
+    wanted_.reserve(saved_.size());
+    for (std::uint64_t at = 0; at < saved_.size(); ++at) wanted_.push_back(saved_.info(at));
+  } else {
+    require_saved_shapes(target->list(*spec_));
+  }
+}
+
+// One kernel fills all patches on the GPU, from its own memory or from pinned memory.
+void PatchDelivery::bring_within_reach(Slab& slab) const {
+  if (!slab.buffer) return;
+  const bool by_kernel = spec_->has(on_device);
+  const Space space = slab.buffer.space();
+  const bool is_pinned = slab.buffer.pool().kind() == BufferPool::Kind::pinned;
+  if (is_pinned || by_kernel == (space == Space::device)) return;
+  Buffer moved =
+      (by_kernel ? spaces_->gpu()->pinned_pool() : spaces_->host_pool()).acquire(slab.bytes);
+  spaces_->copy({{slab.buffer.data(), slab.bytes}, space}, moved.data(), Space::host);
+  slab.buffer = std::move(moved);
+}
+
+void PatchDelivery::require_saved_shapes(const LivePatches& live) const {
+  for (std::uint64_t at = 0; at < std::max<std::uint64_t>(live.size(), saved_.size()); ++at) {
+    const bool both = at < live.size() && at < saved_.size();
+    const std::uint64_t key = at < saved_.size() ? saved_.row(at)[patch_row::key] : 0;
+    if (at == live.size() || (both && key < live[at].key)) {
+      fail(ErrorCode::size_mismatch, "patch {} is to be restored on this rank, which lacks it",
+           key);
+    }
+    if (!both || key != live[at].key) {
+      fail(ErrorCode::size_mismatch, "this rank has a patch {}, which is not to be restored on it",
+           live[at].key);
+    }
+    if (!std::ranges::equal(saved_.row(at).subspan(patch_row::shape), live[at].shape())) {
+      fail(ErrorCode::size_mismatch, "patch {} was saved with the shape {}, but has {}", key,
+           to_string(saved_.info(at).shape), to_string(Shape(live[at].shape())));
+    }
+  }
+}
+
+void PatchDelivery::allocate(PatchSet& set) {
+  set.copies.clear();
+  if (!set.lister) {
+    set.owned = std::move(owned_);
+  } else if (set.allocator) {
+    set.allocator(wanted_);
+  }
+}
+
+void PatchDelivery::fill(PatchSet& set, Pass& pass) const {
+  const LivePatches& live = set.list(*spec_);
+  require_saved_shapes(live);
+  DeviceContext* const gpu = spec_->has(on_device) ? spaces_->gpu().get() : nullptr;
+  auto piece = saved_.pieces().begin();
+  for (std::size_t at = 0; at < live.size(); ++at) {
+    const std::uint64_t bytes = live[at].elements * spec_->row_bytes;
+    for (std::uint64_t offset = 0; offset < bytes; offset += (piece++)->bytes) {
+      const auto source = zeros_ ? std::span(zeros_.data(), piece->bytes) : saved_.bytes_of(*piece);
+      pass.add(writing_patch(*spec_, live[at], offset, source, gpu));
+    }
+  }
+}
+
+void plan_patch_verification(Pass& pass, const ArraySpec& spec, const SavedPatches& saved,
+                             DeviceContext* gpu) {
+  if (!saved.has_checksums) return;
+  for (const PatchPiece& piece : saved.pieces()) {
+    const Space space = saved.slabs[piece.slab].buffer.space();
+    pass.add({.spec = &spec,
+              .source = saved.bytes_of(piece),
+              .expected = &piece.checksum,
+              .source_space = space,
+              .gpu = space == Space::device ? gpu : nullptr,
+              .patch_offset = piece.start});
+  }
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,75 @@
+#include "base/fail.hpp"
+#include "mallocplus/entry_table.hpp"
+#include "memory/patch_capture.hpp"
+#include "memory/patch_delivery.hpp"
+
+namespace belay {
+namespace detail {
+namespace {
+
+// The patches that a restore has brought back go into the storage that is now registered.
+void hand_over_patches(Entry& restored, const SpecPtr& spec, PatchSet& set) {
+  Spaces& spaces = restored.table->spaces();
+  const Budget unlimited(spaces);
+  SnapshotMemory memory(unlimited, UINT64_MAX);
+  Pass pass(1);
+  const SavedPatchesPtr copy = plan_patch_copy(pass, restored, memory, false);
+  pass.run();
+  PatchDelivery delivery(spaces, spec, &set, *copy, false);
+  delivery.allocate(set);
+  pass.clear();
+  delivery.fill(set, pass);
+  pass.run();
+}
+
+EntryPtr register_patches(EntryTable& table, SpecPtr spec, std::unique_ptr<PatchSet> set) {
+  if (spec->has(on_device)) blaming(spec->name, [&] { std::ignore = table.spaces().gpu(); });
+  EntryPtr entry = table.admit(*spec);
+  if (entry) {
+    spec = claimed_spec(*spec, *entry);
+    blaming(spec->name, [&] { hand_over_patches(*entry, spec, *set); });
+    // Handles to the old name count on its ghost cells.
+    if (entry->spec->patches != spec->patches) table.erase(std::exchange(entry, nullptr));
+  }
+  if (entry) {
+    entry->clear();
+    entry->spec = spec;
+  } else {
+    entry = table.insert(spec);
+  }
+  entry->patches = std::move(set);
+  return entry;
+}
+
+}  // namespace
+}  // namespace detail
+
+AnyPatches Registry::allocate_patches(const std::string& name, ElementType type,
+                                      std::size_t dimensions, ArrayOptions options,
+                                      const Shape& ghosts) {
+  const auto spec =
+      detail::make_patch_spec(name, std::move(type), std::move(options), {dimensions, ghosts});
+  return detail::Access::patches(
+      detail::register_patches(*table_, spec, std::make_unique<detail::PatchSet>()));
+}
+
+void Registry::bind_patches(const std::string& name, ElementType type, std::size_t dimensions,
+                            std::function<void(AnyPatchList&)> list, PatchAllocator allocate,
+                            ArrayOptions options) {
+  const auto spec =
+      detail::make_patch_spec(name, std::move(type), std::move(options), {dimensions});
+  if (!list) {
+    detail::fail(ErrorCode::invalid_argument, detail::at_array(name),
+                 "the function that lists its patches is empty");
+  }
+  if (spec->has(by_reference)) {
+    detail::fail(ErrorCode::invalid_argument, detail::at_array(name),
+                 "bound patches are shared through Patch::version, not by_reference");
+  }
+  auto set = std::make_unique<detail::PatchSet>();
+  set->lister = std::move(list);
+  set->allocator = std::move(allocate);
+  detail::register_patches(*table_, spec, std::move(set));
+}
+
+}  // namespace belay

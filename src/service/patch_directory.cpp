@@ -1,0 +1,93 @@
+#include "service/patch_directory.hpp"
+
+#include <algorithm>
+
+#include "mallocplus/live_patches.hpp"
+#include "service/consistency.hpp"
+
+namespace belay::detail {
+namespace {
+
+// A claim is two words: a key, and its place among those that the rank holds, or else this.
+constexpr std::uint64_t is_wanted = UINT64_MAX;
+
+struct Claim {
+  int rank;
+  std::uint64_t place;
+};
+
+// Replies are two words: the holder's place, and the rank that wants it.
+void settle_key(std::uint64_t key, std::span<const Claim> holders, std::span<const Claim> takers,
+                bool may_leave_some, std::vector<Words>& replies) {
+  if (holders.empty()) {
+    fail(ErrorCode::unknown_name, {.rank = takers[0].rank}, "the checkpoint has no patch {}", key);
+  }
+  if (takers.empty() && may_leave_some) return;
+  if (holders.size() > 1) {
+    fail(ErrorCode::duplicate_name, "two ranks saved a patch with the key {}", key);
+  }
+  if (takers.empty()) {
+    fail(ErrorCode::schema_mismatch, "no rank asks for patch {} (see RestoreOptions::extra)", key);
+  }
+  if (takers.size() > 1) {
+    fail(ErrorCode::invalid_argument, {.rank = takers[1].rank},
+         "rank {} has already asked for patch {}", takers[0].rank, key);
+  }
+  Words& reply = replies[holders[0].rank];
+  reply.insert(reply.end(), {holders[0].place, static_cast<std::uint64_t>(takers[0].rank)});
+}
+
+std::vector<Words> settle_claims(const std::vector<Words>& incoming, bool may_leave_some) {
+  std::vector<Claim> claims;
+  std::vector<KeyedPlace> order;
+  for (std::size_t rank = 0; rank < incoming.size(); ++rank) {
+    for (std::size_t at = 0; at < incoming[rank].size(); at += 2) {
+      order.push_back({incoming[rank][at], claims.size()});
+      claims.push_back({static_cast<int>(rank), incoming[rank][at + 1]});
+    }
+  }
+  std::vector<KeyedPlace> spare;
+  sort_by_key(order, spare);
+
+  std::vector<Words> replies(incoming.size());
+  std::vector<Claim> holders;
+  std::vector<Claim> takers;
+  for (std::size_t at = 0; at < order.size(); ++at) {
+    const Claim& claim = claims[order[at].place];
+    (claim.place == is_wanted ? takers : holders).push_back(claim);
+    if (at + 1 < order.size() && order[at + 1].key == order[at].key) continue;
+    settle_key(order[at].key, holders, takers, may_leave_some, replies);
+    holders.clear();
+    takers.clear();
+  }
+  return replies;
+}
+
+}  // namespace
+
+std::vector<int> find_takers(const Comm& comm, std::span<const std::uint64_t> held,
+                             std::span<const std::uint64_t> wanted, bool may_leave_some) {
+  std::vector<Words> outgoing;
+  std::vector<int> takers;
+  comm.agree([&] {
+    require_patch_count(wanted.size());
+    takers.resize(held.size(), no_taker);
+    outgoing.resize(comm.size());
+    const auto claim = [&](std::uint64_t key, std::uint64_t place) {
+      Words& claims = outgoing[mix(mix(0, key), 0) % outgoing.size()];
+      claims.insert(claims.end(), {key, place});
+    };
+    for (std::size_t at = 0; at < held.size(); ++at) claim(held[at], at);
+    for (const std::uint64_t key : wanted) claim(key, is_wanted);
+  });
+  const std::vector<Words> claims = comm.exchange(outgoing);
+  comm.agree([&] { outgoing = settle_claims(claims, may_leave_some); });
+  for (const Words& reply : comm.exchange(outgoing)) {
+    for (std::size_t at = 0; at < reply.size(); at += 2) {
+      takers[reply[at]] = static_cast<int>(reply[at + 1]);
+    }
+  }
+  return takers;
+}
+
+}  // namespace belay::detail
