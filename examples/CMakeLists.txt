@@ -3,6 +3,9 @@ target_link_libraries(belay_tutorial_1 PRIVATE belay::belay)
 add_executable(belay_tutorial_2 tutorial_2_restart.cpp)
 target_link_libraries(belay_tutorial_2 PRIVATE belay::belay)
 
+add_executable(belay_blocks blocks/hierarchy.cpp blocks/main.cpp)
+target_link_libraries(belay_blocks PRIVATE belay::belay)
+
 # Strict C99, which also shows that the headers are.
 function(belay_add_c_example name source library)
   add_executable(${name} ${source})
