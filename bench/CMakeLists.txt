@@ -8,6 +8,7 @@ add_executable(belay_bench
   main.cpp
   memory_cases.cpp
   node_cases.cpp
+  patch_cases.cpp
   workload.cpp)
 target_link_libraries(belay_bench PRIVATE belay::belay belay::fti benchmark::benchmark fmt::fmt HDF5::HDF5)
 

@@ -17,24 +17,18 @@ void check(cudaError_t result) {
   if (result != cudaSuccess) throw std::runtime_error(cudaGetErrorString(result));
 }
 
-// One allocation, cut into arrays of which the first two thirds are float64 and the rest int32.
+// One allocation, cut into six names of which four are float64 and the rest int32. Each is an
+// array, or else patches of `patch_bytes`.
 class DeviceLoad {
  public:
-  explicit DeviceLoad(std::uint64_t arrays) {
+  explicit DeviceLoad(std::uint64_t patch_bytes = 0) {
     agree(MPI_COMM_WORLD, [&] {
       check(cudaSetDevice(rank() % device_count()));
       check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
       state.set_stream(stream_);
       all_ = state.allocate<std::uint32_t>("all", words, on_device | scratch).write().data();
       copy_ = state.allocate<std::uint32_t>("copy", words, on_device | scratch).write().data();
-      const auto start_of = [&](std::uint64_t array) { return words / 64 * array / arrays * 64; };
-      for (std::uint64_t array = 0; array < arrays; ++array) {
-        const bool is_real = 3 * array < 2 * arrays;
-        const std::uint64_t count = start_of(array + 1) - start_of(array);
-        state.bind(fmt::format("array/{}", array), is_real ? Scalar::float64 : Scalar::int32,
-                   all_ + start_of(array), is_real ? count / 2 : count,
-                   {.flags = on_device, .checks = is_real ? finite : Checks{}});
-      }
+      for (std::uint64_t name = 0; name < names; ++name) bind(name, patch_bytes);
     });
     change();
   }
@@ -70,6 +64,27 @@ class DeviceLoad {
   Registry state;
 
  private:
+  static constexpr std::uint64_t names = 6;
+
+  void bind(std::uint64_t number, std::uint64_t patch_bytes) {
+    const std::uint64_t unit = std::max<std::uint64_t>(patch_bytes / sizeof(std::uint32_t), 64);
+    const std::uint64_t first = words / unit * number / names * unit;
+    const std::uint64_t end = words / unit * (number + 1) / names * unit;
+    const bool is_real = number < 4;
+    const std::string name = fmt::format("name/{}", number);
+    const Scalar type = is_real ? Scalar::float64 : Scalar::int32;
+    const ArrayOptions options{.flags = on_device, .checks = is_real ? finite : Checks{}};
+    if (patch_bytes == 0) {
+      state.bind(name, type, all_ + first, (end - first) / (is_real ? 2 : 1), options);
+      return;
+    }
+    const auto list = [=, this](AnyPatchList& patches) {
+      const Shape shape(unit / (is_real ? 2 : 1));
+      for (std::uint64_t at = first; at < end; at += unit) patches.add({at, shape, all_ + at});
+    };
+    state.bind_patches(name, type, 1, list, {}, options);
+  }
+
   void fill(std::uint32_t* target, std::uint32_t seed, int times) {
     for (int time = 0; time < times; ++time) check(fill_pattern(target, words, seed, stream_));
     check(cudaStreamSynchronize(stream_));
@@ -81,8 +96,8 @@ class DeviceLoad {
   std::uint32_t seed_ = 0;
 };
 
-void time_snapshots(benchmark::State& state, std::uint64_t arrays) {
-  DeviceLoad load(arrays);
+void time_snapshots(benchmark::State& state, std::uint64_t patch_bytes) {
+  DeviceLoad load(patch_bytes);
   Service service(MPI_COMM_WORLD, load.state, fixed_options({.memory = {.every = never}}));
   service.start();
   bool fell = false;
@@ -97,7 +112,7 @@ Options spill_options() {
 }
 
 void time_spills(benchmark::State& state) {
-  DeviceLoad load(6);
+  DeviceLoad load;
   Service service(MPI_COMM_WORLD, load.state, spill_options());
   void* memory = nullptr;
   check(cudaMallocHost(&memory, gibibyte));
@@ -112,7 +127,7 @@ void time_spills(benchmark::State& state) {
 
 // The ratio is that of a kernel's time beside a spill to its time alone.
 void time_kernel_beside_spill(benchmark::State& state) {
-  DeviceLoad load(6);
+  DeviceLoad load;
   Service service(MPI_COMM_WORLD, load.state, spill_options());
   bool spills_next = false;
   const Action change = [&] {
@@ -135,8 +150,8 @@ void add(const std::string& name, const std::function<void(benchmark::State&)>& 
 }  // namespace
 
 void add_device_cases() {
-  add("device_snapshot", [](benchmark::State& state) { time_snapshots(state, 6); });
-  add("device_patches", [](benchmark::State& state) { time_snapshots(state, 16'384); });
+  add("device_snapshot", [](benchmark::State& state) { time_snapshots(state, 0); });
+  add("device_patches", [](benchmark::State& state) { time_snapshots(state, gibibyte / 16'384); });
   add("device_spill", time_spills);
   add("kernel_beside_spill", time_kernel_beside_spill);
 }

@@ -35,7 +35,7 @@ void remove_for_good(const fs::path& path) {
 class DiskCase {
  public:
   explicit DiskCase(FileFormat format)
-      : folder_(std::getenv("BELAY_BENCH_DIR") != nullptr ? std::getenv("BELAY_BENCH_DIR") : "."),
+      : folder_(ScratchFolder::on_disk()),
         extension_(format == FileFormat::mpiio ? "belay" : "h5"),
         service_(
             MPI_COMM_WORLD, load.state(),

@@ -39,6 +39,7 @@ void add_case(const std::string& name, int rounds, std::function<void(benchmark:
 [[nodiscard]] bool any_case_failed();
 
 void add_memory_cases();
+void add_patch_cases();
 void add_clamr_cases();
 void add_node_cases();
 void add_disk_cases();

@@ -26,6 +26,11 @@ class ScratchFolder {
     if (rank() == 0) std::filesystem::remove_all(path_, ignored);
   }
 
+  static ScratchFolder on_disk() {
+    const char* parent = std::getenv("BELAY_BENCH_DIR");
+    return ScratchFolder(parent != nullptr ? parent : ".");
+  }
+
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
  private:
