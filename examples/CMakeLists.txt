@@ -9,7 +9,7 @@ target_link_libraries(belay_blocks PRIVATE belay::belay)
 # Strict C99, which also shows that the headers are.
 function(belay_add_c_example name source library)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE ${library} MPI::MPI_C)
+  target_link_libraries(${name} PRIVATE ${library})
   set_target_properties(${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
   target_compile_options(${name} PRIVATE -pedantic-errors -Wall -Wextra -Wstrict-prototypes
                          $<$<BOOL:${BELAY_WERROR}>:-Werror>)

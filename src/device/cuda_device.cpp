@@ -1,6 +1,8 @@
 #include <cuda.h>
 #include <dlfcn.h>
+#include <link.h>
 
+#include <cstring>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -189,6 +191,12 @@ std::shared_ptr<Device> open_cuda_device(int ordinal) {
 }  // namespace detail
 
 bool is_on_device(const void* address) {
+  // dlopen would search the disk for a driver that is not loaded, which takes long.
+  const auto is_driver = [](dl_phdr_info* library, std::size_t /*size*/, void* /*unused*/) {
+    const char* const slash = std::strrchr(library->dlpi_name, '/');
+    return slash != nullptr && std::string_view(slash).starts_with("/libcuda.so") ? 1 : 0;
+  };
+  if (dl_iterate_phdr(is_driver, nullptr) == 0) return false;
   void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   if (driver == nullptr) return false;
   // The driver's own call, since the runtime's may make a context where there is none.

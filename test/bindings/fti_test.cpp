@@ -274,7 +274,7 @@ TEST_F(Fti, FilesHaveTheNamesAndTypesThatWereDefined) {
 }
 
 TEST_F(Fti, OnlyTwoValuesOfTheConfigurationChange) {
-  const std::string before = "\xEF\xBB\xBF; mine\r\n[ Restart ]\r\n  FAILURE=";
+  const std::string before = "\xEF\xBB\xBF; mine\r\n[ Restart ]\r\n  FAILURE\u00A0=\u00A0";
   const std::string after = "  # by FTI\r\n" + basic_keys();
   write_config(before + "0" + after);
   ASSERT_EQ(init(), FTI_SCES);

@@ -68,6 +68,7 @@ void ShapedRegistry::allocate(const std::string& name, const ElementType& type, 
   options = shaped(std::move(options), shape);
   state.allocate(name, type, rows_of(options, shape), options);
   note_shape(name, options, shape);
+  bound_.erase(name);  // A rollback may have removed a bound array of this name.
 }
 
 void ShapedRegistry::bind(const std::string& name, const ElementType& type, const Storage& storage,

@@ -12,7 +12,7 @@ add_library(belay_fti SHARED
   topology.cpp)
 add_library(belay::fti ALIAS belay_fti)
 target_include_directories(belay_fti PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/fti>)
-target_link_libraries(belay_fti PUBLIC MPI::MPI_C
+target_link_libraries(belay_fti PUBLIC belay_headers
                                 PRIVATE belay::belay fmt::fmt PkgConfig::INIH Threads::Threads)
 set_target_properties(belay_fti PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
                       VERSION ${PROJECT_VERSION} SOVERSION 1)

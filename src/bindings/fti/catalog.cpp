@@ -124,7 +124,10 @@ void Catalog::protect(int id, void* data, std::int64_t count, int type) {
   if (is_new || loses_extents || type != variable.type || on_gpu != variable.is_on_device) {
     variable.revision = ++revision_;
   }
-  if (is_new) variable.dataset = fmt::format("Dataset_{}", id);
+  if (is_new) {
+    variable.dataset = fmt::format("Dataset_{}", id);
+    variable.ordinal = variables_.size() - 1;
+  }
   if (loses_extents) variable.extents.clear();
   variable.data = static_cast<std::byte*>(data);
   variable.count = elements;

@@ -17,6 +17,7 @@ struct Variable {
   std::uint64_t bytes = 0;
   int type = 0;
   bool is_on_device = false;
+  std::size_t ordinal = 0;  ///< How many were protected before it.
 
   std::string dataset{};
   int group = 0;

@@ -15,8 +15,15 @@ namespace {
 constexpr std::size_t largest_config = std::size_t{1} << 20;
 
 std::string_view stripped(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
+  for (std::size_t before = SIZE_MAX; text.size() < before;) {
+    before = text.size();
+    // The last is the no-break space, which comes along with text from a web page.
+    for (const std::string_view blank : {" ", "\t", "\u00A0"}) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
 }
 
 std::string_view value_in(std::string_view text) {
@@ -50,7 +57,7 @@ struct Scan {
 
   static int keep(void* self, const char* section, const char* name, const char* /*value*/) {
     Scan& scan = *static_cast<Scan*>(self);
-    std::string key = fmt::format("{}:{}", stripped(section), name);
+    std::string key = fmt::format("{}:{}", stripped(section), stripped(name));
     for (char& letter : key) {
       if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
     }

@@ -136,12 +136,7 @@ void Levels::commit(const Catalog& catalog, const std::function<void()>& check) 
   Service& service = services_.at(level);
   Saved fresh{level, id};
   try {
-    fresh.index = packer_.seal(comm_, catalog, [&] {
-      check();
-      for (const auto& item : catalog.variables()) {
-        if (!packer_.has(item.first)) reject("variable {} was not added", item.first);
-      }
-    });
+    fresh.index = packer_.seal(comm_, catalog, check);
     open_.reset();
     fresh.snapshot =
         (is_incremental ? service.commit_snapshot() : service.snapshot(next_request(id, level))).id;
@@ -187,8 +182,8 @@ void Levels::undo_save(int level) {
 }
 
 void Levels::read(int id, std::span<std::byte> destination) {
-  read_from_snapshot(services_.at(saved_->level), saved_->snapshot,
-                     saved_->index.variables.at(id).array, destination);
+  read_from_snapshot(services_.at(saved_->level), saved_->snapshot, saved_->index.find(id)->array,
+                     destination);
 }
 
 void Levels::move_to_disk() {

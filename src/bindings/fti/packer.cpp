@@ -1,5 +1,6 @@
 #include "packer.hpp"
 
+#include <algorithm>
 #include <iomanip>
 #include <sstream>
 
@@ -43,20 +44,33 @@ std::int64_t fingerprint_of(const Catalog& catalog) {
   return static_cast<std::int64_t>(std::hash<std::string>{}(text) >> 1);
 }
 
+// As std::quoted reads it. A stream would be most of the cost of many small variables.
+void add_line(std::string& text, std::string_view kind, int id, std::string_view name) {
+  text.append(kind).append(" ").append(std::to_string(id)).append(" \"");
+  const auto is_special = [](char letter) { return letter == '"' || letter == '\\'; };
+  for (const char* at = name.begin(); (at = std::find_if(at, name.end(), is_special)) != name.end();
+       ++at) {
+    text.append(name.begin(), at).append("\\");
+    name = {at, name.end()};
+  }
+  text += name;
+  text += "\"\n";
+}
+
 std::string text_of(const Index& index) {
-  std::ostringstream out;
-  out.imbue(std::locale::classic());
-  out << index_version << '\n';
-  for (const auto& [id, stored] : index.variables) {
-    out << "variable " << id << ' ' << std::quoted(stored.array) << '\n';
-  }
-  for (const auto& [name, id] : index.ids_by_name) {
-    out << "name " << id << ' ' << std::quoted(name) << '\n';
-  }
-  return std::move(out).str();
+  std::string text = std::to_string(index_version) + "\n";
+  for (const Index::Stored& stored : index.variables)
+    add_line(text, "variable", stored.id, stored.array);
+  for (const auto& [name, id] : index.ids_by_name) add_line(text, "name", id, name);
+  return text;
 }
 
 }  // namespace
+
+const Index::Stored* Index::find(int id) const {
+  const auto found = std::ranges::lower_bound(variables, id, {}, &Stored::id);
+  return found != variables.end() && found->id == id ? &*found : nullptr;
+}
 
 bool Packer::is_current(const Catalog& catalog) const { return revision_ == catalog.revision(); }
 
@@ -68,6 +82,7 @@ void Packer::arrange(MPI_Comm comm, const Catalog& catalog) {
   agree(comm, [&] {
     state_->bind(index_array, index_text_, rank_local);
     if (extremes[0] != -extremes[1]) return;
+    named_.resize(catalog.variables().size());
     for (const auto& item : catalog.variables()) name_variable(item.first, catalog);
   });
   revision_ = catalog.revision();
@@ -80,12 +95,13 @@ void Packer::name_variable(int id, const Catalog& catalog) {
   ArrayOptions options{.flags = flags_for(variable.is_on_device),
                        .row_shape = row_shape_of(variable),
                        .attributes = variable.attributes};
-  options.attributes["fti_id"] = std::int64_t{id};
+
   try {
-    open(named_[id] = {path}, catalog.element_type(variable.type), std::move(options));
+    open(named_[variable.ordinal] = {path}, catalog.element_type(variable.type),
+         std::move(options));
   } catch (const Error& error) {
     // Two datasets of one name, say. That is so on all ranks, and a numbered array will do.
-    named_.erase(id);
+    named_[variable.ordinal] = {};
     if (error.code() == ErrorCode::device_failed || error.code() == ErrorCode::out_of_memory) throw;
   }
 }
@@ -97,25 +113,28 @@ void Packer::open(Window& window, const ElementType& type, ArrayOptions options)
 
 Packer::Window& Packer::numbered(bool is_on_device, std::size_t number) {
   Window& window = numbered_[is_on_device][number];
+  if (!window.array.empty() && state_->contains(window.array)) return window;
   window.array = fmt::format(".fti/{}-{}", is_on_device ? "device" : "host", number);
-  if (!state_->contains(window.array)) open(window, Scalar::byte, flags_for(is_on_device));
+  open(window, Scalar::byte, flags_for(is_on_device));
   return window;
 }
 
 const std::string& Packer::add(int id, const Variable& variable) {
-  if (has(id)) reject("variable {} is already in this checkpoint", id);
+  if (variable.ordinal >= is_added_.size()) is_added_.resize(2 * (variable.ordinal + 1));
+  if (is_added_[variable.ordinal]) reject("variable {} is already in this checkpoint", id);
   if (variable.data == nullptr && variable.bytes != 0) reject("variable {} has a null address", id);
   if (variable.is_on_device) {
     // Refuses the memory of another GPU, which an empty window could not show.
     state_->remove(state_->bind(".fti/probe", Scalar::byte, variable.data, variable.bytes,
                                 scratch | on_device));
   }
-  const auto named = variable.revision <= revision_ ? named_.find(id) : named_.end();
-  Window& window = named != named_.end()
-                       ? named->second
-                       : numbered(variable.is_on_device, used_[variable.is_on_device]++);
+  const bool is_named = variable.revision <= revision_ && variable.ordinal < named_.size() &&
+                        !named_[variable.ordinal].array.empty();
+  Window& window = is_named ? named_[variable.ordinal]
+                            : numbered(variable.is_on_device, used_[variable.is_on_device]++);
+  index_.variables.push_back({id, window.array, variable.bytes});
   window.bytes = {variable.data, variable.bytes};
-  index_.variables.insert(index_.variables.end(), {id, {window.array, variable.bytes}});
+  is_added_[variable.ordinal] = true;
   return window.array;
 }
 
@@ -124,6 +143,14 @@ Index Packer::seal(MPI_Comm comm, const Catalog& catalog, const std::function<vo
   take_highest(comm, most);
   agree(comm, [&] {
     check();
+    if (!std::ranges::is_sorted(index_.variables, {}, &Index::Stored::id)) {
+      std::ranges::sort(index_.variables, {}, &Index::Stored::id);
+    }
+    if (index_.variables.size() != catalog.variables().size()) {
+      for (const auto& item : catalog.variables()) {
+        if (index_.find(item.first) == nullptr) reject("variable {} was not added", item.first);
+      }
+    }
     for (const bool is_on_device : {false, true}) {
       for (auto number = std::ssize(numbered_[is_on_device]); number < most[is_on_device];) {
         numbered(is_on_device, number++);
@@ -136,12 +163,14 @@ Index Packer::seal(MPI_Comm comm, const Catalog& catalog, const std::function<vo
 }
 
 void Packer::release() {
-  for (auto& item : named_) item.second.bytes = {};
+  for (Window& window : named_) window.bytes = {};
   for (auto& windows : numbered_) {
     for (auto& item : windows) item.second.bytes = {};
   }
   used_ = {};
+  is_added_.clear();
   index_ = {};
+  index_.variables.reserve(named_.size());
   index_text_.clear();
 }
 
@@ -156,7 +185,9 @@ Index Packer::restored_index() const {
   int id = 0;
   for (std::string kind, name; in >> kind >> id >> std::quoted(name);) {
     if (kind == "name") index.ids_by_name[name] = id;
-    if (kind == "variable") index.variables[id] = {name, state_->get(name).read_bytes().size()};
+    if (kind == "variable") {
+      index.variables.push_back({id, name, state_->get(name).read_bytes().size()});
+    }
   }
   return index;
 }

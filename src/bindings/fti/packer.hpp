@@ -15,11 +15,15 @@ namespace belay::fti {
 /// Where one rank's variables are in a checkpoint.
 struct Index {
   struct Stored {
+    int id = 0;
     std::string array;
     std::uint64_t bytes = 0;
   };
-  std::map<int, Stored> variables;
+  std::vector<Stored> variables;  ///< In the order of their ids.
   std::map<std::string, int> ids_by_name;
+
+  /// Null if it is not stored.
+  [[nodiscard]] const Stored* find(int id) const;
 };
 
 /// Shows variables to a registry, without copying them. belay wants the same arrays on all ranks,
@@ -36,8 +40,8 @@ class Packer {
 
   /// Local. Returns the name of the array that now shows the variable.
   const std::string& add(int id, const Variable& variable);
-  [[nodiscard]] bool has(int id) const { return index_.variables.contains(id); }
-  /// Collective. Completes the registry. `check` is local, and its error is thrown on all ranks.
+  /// Collective. Completes the registry, or fails if a variable was not added. `check` is local,
+  /// and its error is thrown on all ranks.
   Index seal(MPI_Comm comm, const Catalog& catalog, const std::function<void()>& check);
   /// Local. Leaves every array empty.
   void release();
@@ -58,7 +62,8 @@ class Packer {
 
   Registry* state_;
   std::uint64_t revision_ = 0;
-  std::map<int, Window> named_;
+  std::vector<Window> named_;   // By ordinal. Those with no array are not in use.
+  std::vector<bool> is_added_;  // By ordinal.
   std::array<std::map<std::size_t, Window>, 2> numbered_;  // On the host, and on the device.
   std::array<std::size_t, 2> used_{};
   Index index_;

@@ -10,10 +10,9 @@ namespace belay::fti {
 
 std::uint64_t Session::stored_bytes(int id) const {
   if (!levels_.saved()) reject("there is no checkpoint");
-  const auto& stored = levels_.saved()->index.variables;
-  const auto found = stored.find(id);
-  if (found == stored.end()) reject("the checkpoint has no variable with id {}", id);
-  return found->second.bytes;
+  const Index::Stored* const found = levels_.saved()->index.find(id);
+  if (found == nullptr) reject("the checkpoint has no variable with id {}", id);
+  return found->bytes;
 }
 
 std::span<std::byte> Session::room_for(int id) const {
@@ -32,9 +31,9 @@ void Session::recover() {
   if (!levels_.saved()) reject("there is no checkpoint");
   const auto& stored = levels_.saved()->index.variables;
   // No variable changes unless all of them fit.
-  for (const auto& item : stored) std::ignore = room_for(item.first);
+  for (const auto& item : stored) std::ignore = room_for(item.id);
   for (const auto& item : catalog_.variables()) std::ignore = stored_bytes(item.first);
-  for (const auto& item : stored) recover(item.first);
+  for (const auto& item : stored) recover(item.id);
   status_ = 0;
 }
 
@@ -59,7 +58,7 @@ void* Session::reallocate(int id, void* data) {
 
 int Session::id_for_new_name() {
   const auto is_stored = [&](int id) {
-    return levels_.saved() && levels_.saved()->index.variables.contains(id);
+    return levels_.saved() && levels_.saved()->index.find(id) != nullptr;
   };
   if (next_named_id_ == 0) {
     for (const auto& item : catalog_.ids_by_name) {
