@@ -72,15 +72,15 @@ void set_restart_key(std::string& text, const std::string& name, const std::stri
   const std::size_t first_end = text.find_first_of("\r\n");
   const bool is_crlf = first_end != std::string::npos && text.compare(first_end, 2, "\r\n") == 0;
   const std::string_view newline = is_crlf ? "\r\n" : "\n";
+  const Setting* own = nullptr;
   const Setting* neighbour = nullptr;
-  for (auto setting = settings.rbegin(); setting != settings.rend(); ++setting) {
-    if (setting->key == "restart:" + name) {
-      text.replace(offset_of(*setting), setting->value.size(), value);
-      return;
-    }
-    if (neighbour == nullptr && setting->key.starts_with("restart:")) neighbour = &*setting;
+  for (const Setting& setting : settings) {
+    if (setting.key == "restart:" + name) own = &setting;
+    if (setting.key.starts_with("restart:")) neighbour = &setting;
   }
-  if (neighbour == nullptr) {
+  if (own != nullptr) {
+    text.replace(offset_of(*own), own->value.size(), value);
+  } else if (neighbour == nullptr) {
     text += fmt::format("{0}[restart]{0}{1} = {2}{0}", newline, name, value);
   } else {
     text.insert(std::min(text.find_first_of("\r\n", offset_of(*neighbour)), text.size()),

@@ -1,5 +1,7 @@
 #include "levels.hpp"
 
+#include <utility>
+
 #include "belay/low_level.hpp"
 #include "common.hpp"
 #include "topology.hpp"

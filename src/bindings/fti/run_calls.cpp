@@ -1,6 +1,7 @@
 // The calls of fti.h that begin, save, recover and end a run.
 
 #include <memory>
+#include <utility>
 
 #include "boundary.hpp"
 #include "topology.hpp"

@@ -1,6 +1,7 @@
 #include "staging.hpp"
 
 #include <climits>
+#include <utility>
 
 #include "config_file.hpp"
 
