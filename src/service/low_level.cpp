@@ -20,6 +20,9 @@ void read_from_snapshot(Service& service, std::uint64_t id, std::string_view arr
   if (found == arrays.end() || found->spec->name != array) {
     fail(ErrorCode::unknown_name, at_array(array), "the snapshot does not hold it");
   }
+  if (found->spec->patches.dimensions != 0) {
+    fail(ErrorCode::type_mismatch, at_array(array), "it holds patches, and is not an array");
+  }
   if (found->bytes() != destination.size()) {
     fail(ErrorCode::size_mismatch, at_array(array), "it has {} bytes, not {}", found->bytes(),
          destination.size());
