@@ -181,13 +181,14 @@ Path Folder::commit_failed(const Path& partial, CheckpointName name) {
 
 void Folder::apply_retention() {
   if (options_.keep <= 0) return;
-  const std::uint64_t run = entries_->front().info.run;
+  const SnapshotInfo newest = entries_->front().info;
   int newer = 0;
   std::vector<ListedCheckpoint> staying;
   for (ListedCheckpoint& entry : *entries_) {
     bool removed = false;
-    if (!entry.problem && entry.info.run == run && newer++ >= options_.keep &&
-        !entry.storage.permanent) {
+    // Higher ids are about to be abandoned, and those are never removed.
+    if (!entry.problem && entry.info.run == newest.run && entry.info.id <= newest.id &&
+        newer++ >= options_.keep && !entry.storage.permanent) {
       or_warn("an old checkpoint stays", [&] {
         remove(entry);
         removed = true;

@@ -124,11 +124,7 @@ SnapshotCopy Engine::restore_from_ring(Rings::Held held) {
   comm_.agree([&] { change = prepare_rollback(pass_, *table_, snapshot); });
   // Levels are refilled before the application's callbacks run, since those may end the job.
   ++changes_begun_;
-  const LevelSet emptied = levels_.abandon_after(snapshot.info());
-  for (const Level level : all_levels) {
-    if (emptied[level]) levels_.save(level, held.snapshot);
-  }
-  if (emptied.any()) levels_.drain();
+  levels_.go_back_to(held.snapshot);
   commit_rollback(*change, snapshot.info());
   judge_.set_references(snapshot.manifest().conserved);
   return {snapshot.info(), held.level};

@@ -115,11 +115,38 @@ void LowerLevels::continue_from(const SnapshotInfo& head) {
   }
 }
 
+bool LowerLevels::may_hold_later(const Slot& slot, const SnapshotInfo& head) {
+  return std::max(slot.may_hold_id, slot.last_saved ? slot.last_saved->id : 0) > head.id;
+}
+
+void LowerLevels::go_back_to(const SnapshotPtr& snapshot) {
+  const SnapshotInfo& head = snapshot->info();
+  const auto save_now = [&](Level level) {
+    save(level, snapshot);
+    drain(slots_[level]);
+  };
+  for (const Level level : all_levels) {
+    Slot& slot = slots_[level];
+    if (!may_hold_later(slot, head)) continue;
+    drain(slot);
+    const auto stays = [&](const Candidate& held) {
+      return !held.problem && held.info.run == head.run && held.info.id <= head.id;
+    };
+    const std::optional<Error> earlier = deferred_;
+    if (std::ranges::none_of(slot.store->candidates(), stays)) save_now(level);
+    continue_from(slot, head);
+    if (slot.last_saved) continue;
+    // Abandoning may have made the room that the first try lacked.
+    deferred_ = earlier;
+    save_now(level);
+  }
+}
+
 LevelSet LowerLevels::abandon_after(const SnapshotInfo& head) {
   LevelSet emptied;
   for (const Level level : all_levels) {
     Slot& slot = slots_[level];
-    if (std::max(slot.may_hold_id, slot.last_saved ? slot.last_saved->id : 0) <= head.id) continue;
+    if (!may_hold_later(slot, head)) continue;
     continue_from(slot, head);
     emptied[level] = !slot.last_saved;
   }

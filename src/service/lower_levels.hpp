@@ -56,6 +56,9 @@ class LowerLevels {
   /// The same within one run, at no cost for levels that hold nothing newer. Returns the levels
   /// that this has emptied.
   LevelSet abandon_after(const SnapshotInfo& head);
+  /// Abandons what came after a snapshot from a ring. A level that would be left with nothing gets
+  /// the snapshot first, so that a job that dies meanwhile does not start afresh.
+  void go_back_to(const SnapshotPtr& snapshot);
   void close(bool run_completed);
 
  private:
@@ -67,6 +70,7 @@ class LowerLevels {
     std::uint64_t may_hold_id = 0;  ///< A save that failed late may still have left its file.
   };
 
+  [[nodiscard]] static bool may_hold_later(const Slot& slot, const SnapshotInfo& head);
   void advance(Slot& slot);
   void drain(Slot& slot);
   void continue_from(Slot& slot, const SnapshotInfo& head);

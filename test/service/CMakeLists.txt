@@ -1,6 +1,6 @@
 belay_add_test(verdict_test SOURCES verdict_test.cpp RANKS 1 3)
 belay_add_test(restart_test SOURCES patch_restart_test.cpp restart_test.cpp RANKS 1 7)
-belay_add_test(escalation_test SOURCES escalation_test.cpp RANKS 1 3)
+belay_add_test(escalation_test SOURCES escalation_test.cpp RANKS 1 3 LINKS belay_test_disk)
 
 find_package(nlohmann_json REQUIRED)
 belay_add_test(production_test RANKS 1 3 LINKS belay_test_disk nlohmann_json::nlohmann_json

@@ -1,6 +1,8 @@
 #include <cmath>
 
 #include "belay/fault_injection.hpp"
+#include "disk/faulty_file_system.hpp"
+#include "service/engine.hpp"
 #include "support/disk_fixture.hpp"
 
 namespace belay::test {
@@ -93,7 +95,41 @@ TEST_P(Escalation, ARollbackPastEveryCheckpointLeavesOneToResumeFrom) {
   run.run_to(10);
   run.service.rollback(run.service.snapshots().back().id);
   EXPECT_FALSE(fs::exists(file(10)));
+  EXPECT_TRUE(fs::exists(file(10, "superseded/")));
   EXPECT_TRUE(fs::exists(file(7)));
+}
+
+TEST(Abandoning, AKillAtAnyPointLeavesACopyToResumeFrom) {
+  for (const Level level : {Level::node, Level::disk}) {
+    bool struck = true;
+    for (int operation = 0; struck; ++operation) {
+      const TempDir folder;
+      const TempDir scratch;
+      Options settings{.memory = {.depth = 4}, .logger = [](Severity, std::string_view) {}};
+      if (level == Level::node) settings.node = {.every = 2, .directory = folder.path()};
+      if (level == Level::disk) settings.disk = {.every = 2, .directory = folder.path(), .keep = 1};
+      Registry state;
+      std::int64_t clock = 0;
+      state.bind("clock", clock);
+      {
+        const auto files = std::make_shared<FaultyFileSystem>(scratch.path());
+        Service service = detail::Engine::make_service(MPI_COMM_WORLD, state, settings, {files});
+        service.start();
+        while (++clock <= 4) ASSERT_FALSE(service.finish_step());
+        service.wait();
+        if (rank() == 0) files->kill_at(operation);
+        std::ignore = detail::attempt([&] { service.rollback(service.snapshots().back().id); });
+        struck = detail::Comm(MPI_COMM_WORLD).any(files->struck());
+        std::ignore = detail::attempt([&] { service.suspend(); });
+      }
+      Service service(MPI_COMM_WORLD, state, settings);
+      ASSERT_TRUE(service.resume()) << to_string(level) << ", operation " << operation;
+      EXPECT_EQ(clock, service.step());
+      EXPECT_TRUE(clock == 1 || (struck && clock > 1))
+          << to_string(level) << ", operation " << operation;
+      service.close();
+    }
+  }
 }
 
 TEST_P(Escalation, ARollbackWhoseCallbackThrowsLeavesOneToResumeFrom) {
