@@ -11,8 +11,8 @@
 namespace belay::bench {
 namespace {
 
-// Six names of patches in one arena: two thirds float64, checked for NaN, and the rest int32. Keys
-// are random, so the order of the keys is not that of the memory.
+// Six names of patches in one arena: two thirds float64, checked for NaN, and the rest int32.
+// Neither the order of their keys nor that of their listing is that of the memory.
 class PatchLoad {
  public:
   PatchLoad(std::uint64_t patches, std::uint64_t patch_bytes)
@@ -70,9 +70,11 @@ class PatchLoad {
   void bind(std::size_t name, std::size_t first, std::size_t end) {
     const bool is_real = name < 3;
     const Shape shape{8, words_ / (is_real ? 16 : 8)};
+    std::vector<std::size_t> order(end - first);
+    std::iota(order.begin(), order.end(), first);
+    std::ranges::shuffle(order, random_);
     const auto list = [=, this](AnyPatchList& patches) {
-      for (std::size_t at = first; at < end; ++at)
-        patches.add({keys_[at], shape, &arena_[at * words_]});
+      for (const std::size_t at : order) patches.add({keys_[at], shape, &arena_[at * words_]});
     };
     const auto allocate = [=, this](std::span<const PatchInfo> wanted) {
       for (std::size_t at = first; at < end; ++at) keys_[at] = wanted[at - first].key;

@@ -111,6 +111,7 @@ template <class T, bool any_finite, Copy copy>
   const std::size_t bytes = task.bytes;
   const std::size_t pieces = bytes / piece_bytes;
   const bool hash = task.hash;
+  const bool is_short = pieces <= 8;
   const std::byte* const next = task.next != nullptr ? task.next : source + bytes;
   // Streaming stores must fill whole cache lines, so the copy runs this far ahead of the hash.
   const std::size_t skew =
@@ -119,12 +120,15 @@ template <class T, bool any_finite, Copy copy>
   std::uint64_t hashes[most_pieces];  // NOLINT(modernize-avoid-c-arrays): see block_kernel.hpp
   Bits bad{};
   for (std::size_t turn = 0; turn < pieces; ++turn) {
-    const std::size_t piece = piece_at(turn, pieces);
+    const std::size_t piece = is_short ? turn : piece_at(turn, pieces);
     const std::size_t start = piece * piece_bytes;
-    // The last two turns fetch the heads of the next block's halves.
-    const std::byte* const ahead = turn + 2 < pieces
-                                       ? source + (piece_at(turn + 2, pieces) * piece_bytes)
-                                       : next + (piece_at(turn + 2 - pieces, pieces) * piece_bytes);
+    // A short block fetches the whole of the next. In a long one, the last two turns fetch the
+    // heads of the next one's halves.
+    const std::byte* ahead = next + start;
+    if (!is_short) {
+      ahead = turn + 2 < pieces ? source + (piece_at(turn + 2, pieces) * piece_bytes)
+                                : next + (piece_at(turn + 2 - pieces, pieces) * piece_bytes);
+    }
     const bool fits = start + skew + piece_bytes <= bytes;
     if (hash) hashes[piece] = little_endian(XXH3_64bits(source + start, piece_bytes));
 #pragma GCC unroll 4

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <numeric>
 
 #include "base/fail.hpp"
@@ -12,21 +13,40 @@ void AnyPatchList::add(const Patch<void>& patch) { patches_->add(patch); }
 
 namespace detail {
 
-void sort_by_key(std::vector<KeyedPlace>& items, std::vector<KeyedPlace>& spare) {
-  if (std::ranges::is_sorted(items, {}, &KeyedPlace::key)) return;
-  constexpr unsigned digit_bits = 8;
-  constexpr std::uint64_t digit_mask = (1U << digit_bits) - 1;
+// By the leading digits in which the keys differ, and only as deep as it takes: random keys need
+// two or three of their eight.
+static void sort_range(std::span<KeyedPlace> items, std::span<KeyedPlace> spare) {
+  if (items.size() <= 32) {
+    std::ranges::sort(items, {}, &KeyedPlace::key);
+    return;
+  }
   std::uint64_t varying = 0;
   for (const KeyedPlace& item : items) varying |= item.key ^ items.front().key;
-  spare.resize(items.size());
-  for (unsigned shift = 0; shift < 64; shift += digit_bits) {
-    if ((varying >> shift & digit_mask) == 0) continue;
-    std::array<std::size_t, digit_mask + 1> starts{};
-    for (const KeyedPlace& item : items) ++starts[item.key >> shift & digit_mask];
-    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), std::size_t{0});
-    for (const KeyedPlace& item : items) spare[starts[item.key >> shift & digit_mask]++] = item;
-    items.swap(spare);
+  if (varying == 0) return;
+  constexpr unsigned most_bits = 13;
+  const auto bits = std::min(most_bits, static_cast<unsigned>(std::bit_width(items.size())));
+  const auto shift = std::max(static_cast<unsigned>(std::bit_width(varying)), bits) - bits;
+  const auto digit_of = [&](const KeyedPlace& item) {
+    return item.key >> shift & ((1U << bits) - 1);
+  };
+  std::array<std::uint32_t, 1U << most_bits> counts;
+  const std::span ends = std::span(counts).first(1U << bits);
+  std::ranges::fill(ends, 0);
+  for (const KeyedPlace& item : items) ++ends[digit_of(item)];
+  std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), 0U);
+  for (const KeyedPlace& item : items) spare[ends[digit_of(item)]++] = item;
+  std::copy_n(spare.begin(), items.size(), items.begin());
+  for (std::size_t first = 0; const std::size_t end : ends) {
+    if (end - first > 1) sort_range(items.subspan(first, end - first), spare);
+    first = end;
   }
+}
+
+void sort_by_key(std::vector<KeyedPlace>& items, std::vector<KeyedPlace>& spare) {
+  if (std::ranges::is_sorted(items, {}, &KeyedPlace::key)) return;
+  require_patch_count(items.size() / 2);  // Twice the limit, for those held and those wanted.
+  spare.resize(items.size());
+  sort_range(items, spare);
 }
 
 void require_patch_shape(const ArraySpec& spec, std::uint64_t key, const Shape& shape) {
@@ -46,53 +66,62 @@ void LivePatches::list(const ArraySpec& spec, const PatchLister& lister) {
   spec_ = &spec;
   patches_.clear();
   extents_.clear();
-  order_.clear();
+
   elements_ = 0;
   AnyPatchList list(*this);
   lister(list);
-  const std::size_t words = 2 * spec.patches.dimensions;
-  for (std::size_t at = 0; at < patches_.size(); ++at) patches_[at].extents = &extents_[at * words];
-  sort_by_key(order_, spare_);
-  const auto twice = std::ranges::adjacent_find(order_, {}, &KeyedPlace::key);
-  if (twice != order_.end()) {
+  by_key_.resize(size());
+  by_address_.resize(size());
+  for (std::size_t at = 0; at < size(); ++at) {
+    patches_[at].extents = &extents_[patches_[at].note];
+    by_key_[at] = {patches_[at].key, at};
+    by_address_[at] = {reinterpret_cast<std::uintptr_t>(patches_[at].data), at};
+  }
+  sort_by_key(by_key_, spare_);
+  sort_by_key(by_address_, spare_);
+  const auto twice = std::ranges::adjacent_find(by_key_, {}, &KeyedPlace::key);
+  if (twice != by_key_.end()) {
     fail(ErrorCode::duplicate_name, "two patches have the key {}", twice->key);
   }
 }
 
 void LivePatches::add(const Patch<void>& patch) {
-  require_patch_shape(*spec_, patch.key, patch.shape);
-  require_patch_count(patches_.size() + 1);
-  const std::size_t dimensions = patch.shape.dimensions();
-  const std::uint64_t elements = patch.shape.elements();
-  const bool has_strides = patch.strides.dimensions() != 0;
-  if (patch.data == nullptr && elements != 0) {
+  if (patches_.empty() || patch.shape != last_form_.shape || patch.strides != last_form_.strides) {
+    last_form_ = add_form(patch);
+  }
+  const Form& form = last_form_;
+  if (patch.data == nullptr && form.elements != 0) {
     fail(ErrorCode::invalid_argument, "patch {} has elements but a null address", patch.key);
   }
-  std::ignore = spec_->bytes_of(elements_ + elements);
+  require_patch_count(patches_.size() + 1);
+  std::ignore = spec_->bytes_of(elements_ + form.elements);
+  patches_.push_back({patch.key, patch.version, form.elements, static_cast<std::byte*>(patch.data),
+                      nullptr, static_cast<std::uint32_t>(form.shape.dimensions()), form.is_strided,
+                      form.extents_at});
+  elements_ += form.elements;
+}
 
-  std::array<std::uint64_t, 2 * limits::patch_dimensions> words{};
-  bool is_strided = false;
+LivePatches::Form LivePatches::add_form(const Patch<void>& patch) {
+  require_patch_shape(*spec_, patch.key, patch.shape);
+  Form form{patch.shape, patch.strides, patch.shape.elements(), extents_.size()};
+  const std::size_t dimensions = patch.shape.dimensions();
+  const bool has_strides = patch.strides.dimensions() != 0;
+  extents_.resize(form.extents_at + (2 * dimensions));
   bool is_valid = !has_strides || patch.strides.dimensions() == dimensions;
   std::uint64_t in_a_row = 1;
   for (std::size_t dimension = dimensions; dimension-- > 0; in_a_row *= patch.shape[dimension]) {
-    const bool counts = has_strides && elements != 0 && patch.shape[dimension] > 1;
+    const bool counts = has_strides && form.elements != 0 && patch.shape[dimension] > 1;
     const std::uint64_t stride = counts ? patch.strides[dimension] : in_a_row;
     is_valid = is_valid && (!counts || (stride != 0 && stride <= limits::array_bytes));
-    is_strided = is_strided || stride != in_a_row;
-    words[dimension] = patch.shape[dimension];
-    words[dimensions + dimension] = stride * spec_->row_bytes;
+    form.is_strided = form.is_strided || stride != in_a_row;
+    extents_[form.extents_at + dimension] = patch.shape[dimension];
+    extents_[form.extents_at + dimensions + dimension] = stride * spec_->row_bytes;
   }
   if (!is_valid) {
     fail(ErrorCode::invalid_argument, "patch {} of {} cannot have the strides {}", patch.key,
          to_string(patch.shape), to_string(patch.strides));
   }
-  // The three lists stay in step even if the application swallows a failure to grow one.
-  extents_.resize(2 * dimensions * patches_.size());
-  extents_.insert(extents_.end(), words.begin(), words.begin() + (2 * dimensions));
-  patches_.push_back({patch.key, patch.version, elements, static_cast<std::byte*>(patch.data),
-                      nullptr, static_cast<std::uint32_t>(dimensions), is_strided});
-  order_.push_back({patch.key, patches_.size() - 1});
-  elements_ += elements;
+  return form;
 }
 
 }  // namespace detail

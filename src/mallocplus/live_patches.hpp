@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -11,8 +12,8 @@
 
 namespace belay::detail {
 
-/// One patch where the application has it.
-struct LivePatch {
+/// One patch where the application has it, in one cache line.
+struct alignas(64) LivePatch {
   std::uint64_t key;
   std::uint64_t version;
   std::uint64_t elements;
@@ -20,6 +21,7 @@ struct LivePatch {
   const std::uint64_t* extents;  ///< Followed by as many strides, in bytes.
   std::uint32_t dimensions;
   bool is_strided;
+  mutable std::uint64_t note;  ///< For whoever goes through the patches in two orders.
 
   [[nodiscard]] std::span<const std::uint64_t> shape() const { return {extents, dimensions}; }
   [[nodiscard]] const std::uint64_t* strides() const { return extents + dimensions; }
@@ -42,18 +44,52 @@ class LivePatches {
   void list(const ArraySpec& spec, const PatchLister& lister);
   void add(const Patch<void>& patch);
 
-  [[nodiscard]] std::size_t size() const { return order_.size(); }
-  /// In the order of their keys.
-  [[nodiscard]] const LivePatch& operator[](std::size_t at) const {
-    return patches_[order_[at].place];
+  [[nodiscard]] std::size_t size() const { return patches_.size(); }
+  /// In the order of listing.
+  [[nodiscard]] std::span<const LivePatch> listed() const { return patches_; }
+  template <class Visit>
+  void for_each_by_key(Visit&& visit) const {
+    for_each_in(by_key_, visit, [](const LivePatch&) {});
+  }
+  /// In the order in which memory is read fastest. `look_ahead` gets each a few patches earlier.
+  template <class Visit, class LookAhead>
+  void for_each_by_address(Visit&& visit, LookAhead&& look_ahead) const {
+    for_each_in(by_address_, visit, look_ahead);
   }
   [[nodiscard]] std::uint64_t elements() const { return elements_; }
 
  private:
+  template <class Visit, class LookAhead>
+  void for_each_in(std::span<const KeyedPlace> order, Visit&& visit, LookAhead&& look_ahead) const {
+    constexpr std::size_t lead = 8;
+    const auto patch_at = [&](std::size_t at) -> const LivePatch& {
+      return patches_[order[std::min(at, order.size() - 1)].place];
+    };
+    for (std::size_t at = 0; at < order.size(); ++at) {
+      __builtin_prefetch(&patch_at(at + (2 * lead)));
+      __builtin_prefetch(patch_at(at + lead).extents);
+      look_ahead(patch_at(at + lead));
+      visit(patch_at(at));
+    }
+  }
+
+  /// What neighbours in the list mostly have in common.
+  struct Form {
+    Shape shape;
+    Shape strides;
+    std::uint64_t elements = 0;
+    std::size_t extents_at = 0;
+    bool is_strided = false;
+  };
+
+  Form add_form(const Patch<void>& patch);
+
   const ArraySpec* spec_ = nullptr;
+  Form last_form_;
   std::vector<LivePatch> patches_;
   std::vector<std::uint64_t> extents_;
-  std::vector<KeyedPlace> order_;
+  std::vector<KeyedPlace> by_key_;
+  std::vector<KeyedPlace> by_address_;
   std::vector<KeyedPlace> spare_;
   std::uint64_t elements_ = 0;
 };

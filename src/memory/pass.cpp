@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "base/fail.hpp"
 #include "memory/patch_jobs.hpp"
 
 namespace belay::detail {
@@ -15,9 +16,7 @@ constexpr std::uint64_t streaming_from = std::uint64_t{4} << 20;
 constexpr std::uint64_t threads_from = std::uint64_t{2} << 20;
 constexpr std::uint64_t blocks_per_share = 16;
 
-std::uint64_t host_blocks(const PassJob& job) {
-  return job.gpu != nullptr ? 0 : block_count(job.source.size());
-}
+std::uint64_t blocks_in(const PassJob& job) { return block_count(job.source.size()); }
 
 void lower_to(std::uint64_t& shared, std::uint64_t value) {
   const std::atomic_ref<std::uint64_t> lowest(shared);
@@ -46,26 +45,49 @@ struct Pass::Worker {
   alignas(64) std::array<std::byte, block_bytes> gathered;
 };
 
+void Pass::clear() {
+  jobs_.clear();
+  device_jobs_.clear();
+  findings_.clear();
+  read_ = written_ = 0;
+}
+
 std::span<const PassJob> Pass::run() {
-  std::uint64_t read = 0;
-  std::uint64_t written = 0;
-  device_.start(jobs_);
-  for (const PassJob& job : jobs_) {
-    if (job.gpu != nullptr) continue;
-    read += job.source.size();
-    if (job.destination != nullptr) written += job.source.size();
-  }
-  streaming_ = written >= streaming_from;
-  if (team_.has_helpers() && read >= threads_from) {
+  device_.start(device_jobs_);
+  const auto error = attempt([&] { run_host_jobs(); });
+  device_.finish(device_jobs_);
+  if (error) throw Error(*error);
+  keep_findings(device_jobs_);
+  std::ranges::stable_sort(findings_, {},
+                           [](const PassJob& job) -> const std::string& { return job.spec->name; });
+  return findings_;
+}
+
+void Pass::run_host_jobs() {
+  streaming_ = written_ >= streaming_from;
+  if (team_.has_helpers() && read_ >= threads_from) {
     run_on_team();
   } else {
     Worker worker;
     for (std::size_t at = 0; at < jobs_.size(); ++at)
-      run_blocks(worker, at, 0, host_blocks(jobs_[at]));
+      run_blocks(worker, at, 0, blocks_in(jobs_[at]));
     if (streaming_) finish_streaming();
   }
-  device_.finish(jobs_);
-  return jobs_;
+  keep_findings(jobs_);
+  jobs_.clear();
+  read_ = 0;
+}
+
+// The first of each array is all that is ever reported.
+void Pass::keep_findings(std::span<const PassJob> jobs) {
+  for (const PassJob& job : jobs) {
+    if (job.first_bad_element == nowhere && job.first_damaged_block == nowhere) continue;
+    if (findings_.empty() || findings_.back().spec != job.spec) {
+      findings_.push_back(job);
+    } else if (job.patch != nullptr && job.patch->key < findings_.back().patch->key) {
+      findings_.back() = job;
+    }
+  }
 }
 
 void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, std::uint64_t end) {
@@ -89,6 +111,7 @@ void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, st
       index + 1 < jobs_.size() ? jobs_[index + 1].source.data() : nullptr;
   for (std::uint64_t block = first; block < end; ++block) {
     const std::uint64_t offset = block * block_bytes;
+    if (job.checksums != nullptr) __builtin_prefetch(job.checksums + block, 1);
     const std::size_t bytes = std::min<std::uint64_t>(block_bytes, source.size() - offset);
     const BlockResult result =
         kernel_({source.data() + offset, job.destination ? job.destination + offset : nullptr,
@@ -108,7 +131,7 @@ void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, st
 void Pass::run_on_team() {
   block_ends_.clear();
   std::uint64_t blocks = 0;
-  for (const PassJob& job : jobs_) block_ends_.push_back(blocks += host_blocks(job));
+  for (const PassJob& job : jobs_) block_ends_.push_back(blocks += blocks_in(job));
   std::atomic<std::uint64_t> next = 0;
   auto work = [&] {
     Worker worker;

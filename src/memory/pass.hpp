@@ -15,26 +15,44 @@ namespace belay::detail {
 /// Copies, hashes, verifies and checks a batch of arrays, reading each byte once.
 class Pass {
  public:
-  explicit Pass(int threads) : team_(threads) {}
+  explicit Pass(int threads) : team_(threads), most_waiting_(threads > 1 ? 4096 : 64) {}
 
-  void clear() { jobs_.clear(); }
-  void add(const PassJob& job) { jobs_.push_back(job); }
-  /// Returns the jobs, in the order added, with their findings. The host does its arrays while
-  /// the GPU does its own, and both are done on return.
+  void clear();
+  /// The host's jobs may run at any time from here on: a list of a million would not stay in the
+  /// cache until run().
+  void add(const PassJob& job) {
+    if (job.gpu != nullptr) {
+      device_jobs_.push_back(job);
+      return;
+    }
+    if (jobs_.size() == most_waiting_) run_host_jobs();
+    jobs_.push_back(job);
+    read_ += job.source.size();
+    if (job.destination != nullptr) written_ += job.source.size();
+  }
+  /// Returns each array's first job that has found something, in the order of their names.
+  /// The host does its arrays while the GPU does its own, and both are done on return.
   std::span<const PassJob> run();
 
  private:
   /// What one thread keeps from job to job.
   struct Worker;
 
+  void run_host_jobs();
   void run_blocks(Worker& worker, std::size_t index, std::uint64_t first, std::uint64_t end);
   void run_on_team();
+  void keep_findings(std::span<const PassJob> jobs);
 
   DevicePass device_;
   ThreadTeam team_;
+  std::size_t most_waiting_;
   BlockKernel kernel_ = fastest_kernel();
   std::vector<PassJob> jobs_;
+  std::vector<PassJob> device_jobs_;
+  std::vector<PassJob> findings_;
   std::vector<std::uint64_t> block_ends_;
+  std::uint64_t read_ = 0;     // By the jobs that wait.
+  std::uint64_t written_ = 0;  // On the host, since clear().
   bool streaming_ = false;
 };
 

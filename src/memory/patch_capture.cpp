@@ -1,7 +1,7 @@
 #include "memory/patch_capture.hpp"
 
 #include <algorithm>
-#include <ranges>
+#include <bit>
 
 #include "base/fail.hpp"
 #include "mallocplus/entry_table.hpp"
@@ -19,8 +19,8 @@ std::uint64_t padded_piece(std::uint64_t bytes) {
 }
 
 SavedPatchesPtr newest_sound_copy(const PatchSet& set) {
-  for (auto held = set.copies.rbegin(); held != set.copies.rend(); ++held) {
-    if (SavedPatchesPtr copy = held->lock()) {
+  for (std::size_t left = set.copies.size(); left > 0; --left) {
+    if (SavedPatchesPtr copy = set.copies[left - 1].lock()) {
       const bool is_sound = !copy->is_distrusted->load() && !attempt([&] { copy->verify_index(); });
       return is_sound ? copy : nullptr;
     }
@@ -61,98 +61,122 @@ class PatchPlanner {
       : pass_(&pass),
         spec_(*entry.spec),
         live_(entry.patches->list(spec_)),
+
         gpu_(entry.space() == Space::device ? entry.table->spaces().gpu().get() : nullptr),
         piece_bytes_(patch_piece_bytes(spec_)),
         audits_(entry.table->spaces().host_pool().kind() == BufferPool::Kind::write_protected) {
-    bool has_versions = false;
-    for (std::size_t at = 0; at < live_.size() && !has_versions; ++at) {
-      has_versions = live_[at].version != 0;
-    }
-    if (has_versions) earlier_ = newest_sound_copy(*entry.patches);
+    if (std::ranges::any_of(live_.listed(), &LivePatch::version))
+      earlier_ = newest_sound_copy(*entry.patches);
     if (gpu_ != nullptr) require_device_memory();
     entry.peak_bytes = std::max(entry.peak_bytes, spec_.bytes_of(live_.elements()));
   }
 
   [[nodiscard]] bool checks_in_place() const {
-    for (std::size_t at = 0; gpu_ != nullptr && at < live_.size(); ++at) {
-      if (live_[at].is_strided) return false;
-    }
-    return true;
+    return gpu_ == nullptr || std::ranges::none_of(live_.listed(), &LivePatch::is_strided);
   }
 
   void plan_check() {
-    for_each_piece([&](std::size_t at, std::uint64_t offset, std::uint64_t bytes,
-                       const PatchPiece* unchanged) {
-      if (unchanged != nullptr) return;
-      PassJob job = reading_patch(spec_, live_[at], offset, bytes, nullptr, gpu_);
-      job.check = true;
-      pass_->add(job);
-    });
+    if (earlier_) {
+      EarlierPatches earlier(spec_, earlier_.get());
+      live_.for_each_by_key(
+          [&](const LivePatch& patch) { patch.note = earlier.find(patch) != nullptr ? 1 : 0; });
+    }
+    const auto check = [&](const LivePatch& patch) {
+      if (earlier_ && patch.note != 0) return;
+      for_each_piece(patch, [&](std::uint64_t offset, std::uint64_t bytes) {
+        PassJob job = reading_patch(spec_, patch, offset, bytes, nullptr, gpu_);
+        job.check = true;
+        pass_->add(job);
+      });
+    };
+    live_.for_each_by_address(check, [](const LivePatch&) {});
   }
 
   std::shared_ptr<SavedPatches> plan_copy(SnapshotMemory& memory, bool checksums) {
     if (earlier_ && earlier_->has_checksums != checksums) earlier_.reset();
-    std::vector<std::uint64_t> reused(earlier_ ? earlier_->slabs.size() : 0);
-    std::uint64_t pieces = 0;
-    for_each_piece(
-        [&](std::size_t, std::uint64_t, std::uint64_t bytes, const PatchPiece* unchanged) {
-          ++pieces;
-          unplaced_ += padded_piece(bytes);
-          if (unchanged != nullptr) reused[unchanged->slab] += padded_piece(bytes);
-        });
-    memory.budget().require_pair(gpu_ == nullptr ? unplaced_ : 0);
+    memory.budget().require_pair(gpu_ == nullptr ? spec_.bytes_of(live_.elements()) : 0);
+    std::uint64_t count = 0;
+    for (const LivePatch& patch : live_.listed()) {
+      count += patch_piece_count(patch.elements * spec_.row_bytes, piece_bytes_);
+    }
     copy_ = std::make_shared<SavedPatches>(
-        spec_, live_.size(), pieces,
-        memory.acquire(Space::host, SavedPatches::index_bytes(spec_, live_.size(), pieces)));
+        spec_, live_.size(), count,
+        memory.acquire(Space::host, SavedPatches::index_bytes(spec_, live_.size(), count)));
     copy_->has_checksums = checksums;
-    const std::vector<std::uint32_t> slab_numbers = share_slabs(reused, memory);
-    fill_table();
+    const std::vector<std::uint32_t> slab_numbers = share_slabs(fill_index(), memory);
 
-    PatchPiece* piece = copy_->pieces().data();
-    std::uint64_t start = 0;
-    for_each_piece([&](std::size_t at, std::uint64_t offset, std::uint64_t bytes,
-                       const PatchPiece* unchanged) {
-      if (unchanged != nullptr && slab_numbers[unchanged->slab] != not_shared) {
-        *piece = *unchanged;
-        piece->slab = slab_numbers[unchanged->slab];
-        if (audits_) audit(live_[at], offset, *piece);
-      } else {
-        *piece = place(bytes, memory);
+    PatchPiece* const pieces = copy_->pieces().data();
+    const auto copy = [&](const LivePatch& patch) {
+      PatchPiece* next = pieces + patch.note;
+      for_each_piece(patch, [&](std::uint64_t offset, std::uint64_t bytes) {
+        PatchPiece& piece = *next++;
+        if (earlier_ && piece.slab != not_shared && slab_numbers[piece.slab] != not_shared) {
+          piece.slab = slab_numbers[piece.slab];
+          if (audits_) audit(patch, offset, piece);
+          return;
+        }
         PassJob job =
-            reading_patch(spec_, live_[at], offset, bytes, copy_->bytes_of(*piece).data(), gpu_);
+            reading_patch(spec_, patch, offset, bytes, place_piece(piece, bytes, memory), gpu_);
         job.check = spec_.options.checks.enabled;
-        job.checksums = checksums ? &piece->checksum : nullptr;
+        job.checksums = checksums ? &piece.checksum : nullptr;
         pass_->add(job);
-      }
-      (piece++)->start = std::exchange(start, start + bytes);
-    });
+      });
+    };
+    live_.for_each_by_address(
+        copy, [&](const LivePatch& patch) { __builtin_prefetch(pieces + patch.note, 1); });
     return copy_;
   }
 
  private:
   template <class Visit>
-  void for_each_piece(Visit&& visit) const {
-    EarlierPatches earlier(spec_, earlier_.get());
-    for (std::size_t at = 0; at < live_.size(); ++at) {
-      const std::uint64_t bytes = live_[at].elements * spec_.row_bytes;
-      const PatchPiece* unchanged = earlier.find(live_[at]);
-      for (std::uint64_t offset = 0; offset < bytes; offset += piece_bytes_) {
-        visit(at, offset, std::min(piece_bytes_, bytes - offset), unchanged);
-        if (unchanged != nullptr) ++unchanged;
-      }
+  void for_each_piece(const LivePatch& patch, Visit&& visit) const {
+    const std::uint64_t bytes = patch.elements * spec_.row_bytes;
+    for (std::uint64_t offset = 0; offset < bytes; offset += piece_bytes_) {
+      visit(offset, std::min(piece_bytes_, bytes - offset));
     }
   }
 
   // A kernel that followed a host pointer would take the GPU down. Asking about every patch would
   // cost more than copying it, so this catches only the likely mistake: that none is there.
   void require_device_memory() const {
-    for (std::size_t at = 0; at < live_.size(); ++at) {
-      if (live_[at].elements == 0) continue;
-      if (gpu_->device().holds(live_[at].data)) return;
-      fail(ErrorCode::invalid_argument,
-           "it is flagged on_device, but patch {} is not plain memory of the registry's GPU",
-           live_[at].key);
-    }
+    const auto first = std::ranges::find_if(live_.listed(), &LivePatch::elements);
+    if (first == live_.listed().end() || gpu_->device().holds(first->data)) return;
+    fail(ErrorCode::invalid_argument,
+         "it is flagged on_device, but patch {} is not plain memory of the registry's GPU",
+         first->key);
+  }
+
+  // Notes each patch's first piece. Unchanged pieces name the earlier copy's slabs for now. Returns
+  // their bytes in each of those.
+  std::vector<std::uint64_t> fill_index() {
+    std::vector<std::uint64_t> reused(earlier_ ? earlier_->slabs.size() : 0);
+    EarlierPatches earlier(spec_, earlier_.get());
+    std::uint64_t* row = copy_->table().data();
+    std::uint64_t* version = copy_->versions().data();
+    PatchPiece* const pieces = copy_->pieces().data();
+    std::uint64_t piece = 0;
+    std::uint64_t elements = 0;
+    std::uint64_t key_hash = 0;
+    live_.for_each_by_key([&](const LivePatch& patch) {
+      *row++ = patch.key;
+      *row++ = elements;
+      for (const std::uint64_t extent : patch.shape()) *row++ = extent;
+      *version++ = patch.version;
+      key_hash = ((std::rotl(key_hash, 29) ^ patch.key) * 0x9e3779b97f4a7c15) + 1;
+      patch.note = piece;
+      const PatchPiece* unchanged = earlier.find(patch);
+      for_each_piece(patch, [&](std::uint64_t offset, std::uint64_t bytes) {
+        unplaced_ += padded_piece(bytes);
+        if (unchanged != nullptr) reused[unchanged->slab] += padded_piece(bytes);
+        pieces[piece] = unchanged != nullptr
+                            ? *unchanged++
+                            : PatchPiece{0, 0, 0, not_shared, static_cast<std::uint32_t>(bytes)};
+        pieces[piece++].start = (elements * spec_.row_bytes) + offset;
+      });
+      elements += patch.elements;
+    });
+    copy_->key_hash = key_hash;
+    return reused;
   }
 
   // A slab that is mostly out of date is let go, so that sharing at most doubles a snapshot.
@@ -173,25 +197,9 @@ class PatchPlanner {
     return numbers;
   }
 
-  void fill_table() const {
-    std::uint64_t elements = 0;
-    for (std::size_t at = 0; at < live_.size(); ++at) {
-      const LivePatch& patch = live_[at];
-      const auto row = copy_->row(at);
-      row[patch_row::key] = patch.key;
-      row[patch_row::offset] = std::exchange(elements, elements + patch.elements);
-      for (std::size_t dimension = 0; dimension < patch.dimensions; ++dimension) {
-        row[patch_row::shape + dimension] = patch.extents[dimension];
-      }
-      copy_->versions()[at] = patch.version;
-      copy_->key_hash =
-          (copy_->key_hash ^ (copy_->key_hash >> 29U) ^ patch.key) * 0x9e3779b97f4a7c15 + 1;
-    }
-  }
-
   // Slabs of one size go round through the pool however much changes. The GPU's are larger,
   // because each is a call to allocate and to spill.
-  PatchPiece place(std::uint64_t bytes, SnapshotMemory& memory) {
+  std::byte* place_piece(PatchPiece& piece, std::uint64_t bytes, SnapshotMemory& memory) {
     const std::uint64_t padded = padded_piece(bytes);
     if (padded > slab_room_) {
       slab_room_ = std::min(unplaced_, std::uint64_t{gpu_ != nullptr ? 32U : 2U} << 20U);
@@ -200,8 +208,9 @@ class PatchPlanner {
     slab_room_ -= padded;
     unplaced_ -= padded;
     Slab& slab = copy_->slabs.back();
-    return {0, 0, std::exchange(slab.bytes, slab.bytes + padded),
-            static_cast<std::uint32_t>(copy_->slabs.size() - 1), static_cast<std::uint32_t>(bytes)};
+    piece.slab = static_cast<std::uint32_t>(copy_->slabs.size() - 1);
+    piece.offset = slab.bytes;
+    return slab.buffer.data() + std::exchange(slab.bytes, slab.bytes + padded);
   }
 
   void audit(const LivePatch& patch, std::uint64_t offset, const PatchPiece& piece) const {
@@ -214,6 +223,7 @@ class PatchPlanner {
   Pass* pass_;
   const ArraySpec& spec_;
   const LivePatches& live_;
+
   DeviceContext* gpu_;
   std::uint64_t piece_bytes_;
   bool audits_;

@@ -43,22 +43,24 @@ void PatchDelivery::bring_within_reach(Slab& slab) const {
 }
 
 void PatchDelivery::require_saved_shapes(const LivePatches& live) const {
-  for (std::uint64_t at = 0; at < std::max<std::uint64_t>(live.size(), saved_.size()); ++at) {
-    const bool both = at < live.size() && at < saved_.size();
-    const std::uint64_t key = at < saved_.size() ? saved_.row(at)[patch_row::key] : 0;
-    if (at == live.size() || (both && key < live[at].key)) {
-      fail(ErrorCode::size_mismatch, "patch {} is to be restored on this rank, which lacks it",
-           key);
-    }
-    if (!both || key != live[at].key) {
+  const auto fail_missing = [&](std::uint64_t at) {
+    fail(ErrorCode::size_mismatch, "patch {} is to be restored on this rank, which lacks it",
+         saved_.info(at).key);
+  };
+  std::uint64_t at = 0;
+  live.for_each_by_key([&](const LivePatch& patch) {
+    if (at == saved_.size() || saved_.row(at)[patch_row::key] > patch.key) {
       fail(ErrorCode::size_mismatch, "this rank has a patch {}, which is not to be restored on it",
-           live[at].key);
+           patch.key);
     }
-    if (!std::ranges::equal(saved_.row(at).subspan(patch_row::shape), live[at].shape())) {
-      fail(ErrorCode::size_mismatch, "patch {} was saved with the shape {}, but has {}", key,
-           to_string(saved_.info(at).shape), to_string(Shape(live[at].shape())));
+    if (saved_.row(at)[patch_row::key] < patch.key) fail_missing(at);
+    if (!std::ranges::equal(saved_.row(at).subspan(patch_row::shape), patch.shape())) {
+      fail(ErrorCode::size_mismatch, "patch {} was saved with the shape {}, but has {}", patch.key,
+           to_string(saved_.info(at).shape), to_string(Shape(patch.shape())));
     }
-  }
+    ++at;
+  });
+  if (at < saved_.size()) fail_missing(at);
 }
 
 void PatchDelivery::allocate(PatchSet& set) {
@@ -75,13 +77,13 @@ void PatchDelivery::fill(PatchSet& set, Pass& pass) const {
   require_saved_shapes(live);
   DeviceContext* const gpu = spec_->has(on_device) ? spaces_->gpu().get() : nullptr;
   auto piece = saved_.pieces().begin();
-  for (std::size_t at = 0; at < live.size(); ++at) {
-    const std::uint64_t bytes = live[at].elements * spec_->row_bytes;
+  live.for_each_by_key([&](const LivePatch& patch) {
+    const std::uint64_t bytes = patch.elements * spec_->row_bytes;
     for (std::uint64_t offset = 0; offset < bytes; offset += (piece++)->bytes) {
       const auto source = zeros_ ? std::span(zeros_.data(), piece->bytes) : saved_.bytes_of(*piece);
-      pass.add(writing_patch(*spec_, live[at], offset, source, gpu));
+      pass.add(writing_patch(*spec_, patch, offset, source, gpu));
     }
-  }
+  });
 }
 
 void plan_patch_verification(Pass& pass, const ArraySpec& spec, const SavedPatches& saved,

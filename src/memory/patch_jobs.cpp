@@ -6,41 +6,6 @@
 #include "device/strided_kernel.hpp"
 
 namespace belay::detail {
-namespace {
-
-PassJob job_on(const ArraySpec& spec, const LivePatch& patch, std::uint64_t offset,
-               DeviceContext* gpu) {
-  const Space space = gpu != nullptr ? Space::device : Space::host;
-  return {.spec = &spec,
-          .source_space = space,
-          .destination_space = space,
-          .gpu = gpu,
-          .patch = &patch,
-          .patch_offset = offset};
-}
-
-}  // namespace
-
-PassJob reading_patch(const ArraySpec& spec, const LivePatch& patch, std::uint64_t offset,
-                      std::size_t bytes, std::byte* copy, DeviceContext* gpu) {
-  PassJob job = job_on(spec, patch, offset, gpu);
-  job.source = {patch.is_strided ? patch.data : patch.data + offset, bytes};
-  job.destination = copy;
-  if (patch.is_strided) job.striding = Striding::gather;
-  return job;
-}
-
-PassJob writing_patch(const ArraySpec& spec, const LivePatch& patch, std::uint64_t offset,
-                      std::span<const std::byte> bytes, DeviceContext* gpu) {
-  PassJob job = job_on(spec, patch, offset, gpu);
-  job.source = bytes;
-  if (patch.is_strided) {
-    job.striding = Striding::scatter;
-  } else {
-    job.destination = patch.data + offset;
-  }
-  return job;
-}
 
 std::byte* address_in_patch(const PassJob& job, std::uint64_t element) {
   const LivePatch& patch = *job.patch;
