@@ -21,8 +21,14 @@ DiskOptions options_for(const std::filesystem::path& to, const ConvertFlags& fla
   if (to.extension() == ".h5" || to.extension() == ".hdf5") {
     options.disk.format = FileFormat::hdf5;
     if (flags.subfiles != 0) throw UsageError("--subfiles works only for .belay files");
+  } else if (to.extension() == ".gio") {
+    options.disk.format = FileFormat::genericio;
+    if (flags.subfiles != 0 || flags.md5 || !(flags.compress.empty() || flags.compress == "none")) {
+      throw UsageError("--compress, --md5 and --subfiles do not work for .gio files");
+    }
+    return options.disk;
   } else if (to.extension() != ".belay") {
-    throw UsageError(fmt::format("{}: the name must end in .belay or .h5", to.string()));
+    throw UsageError(fmt::format("{}: the name must end in .gio, .belay or .h5", to.string()));
   }
   try {
     if (!flags.compress.empty()) set_option(options, "disk.compression", flags.compress);
@@ -40,7 +46,7 @@ int convert(const std::filesystem::path& from, const std::filesystem::path& to,
             const ConvertFlags& flags, bool json) {
   DiskOptions options = options_for(to, flags);
   const std::filesystem::path source = checkpoint_at(from);
-  {
+  if (options.format != FileFormat::genericio) {
     const CheckpointReader file(source);
     if (flags.compress.empty()) options.compression = file.storage().compression;
     for (const StoredArray& array : file.contents().arrays)

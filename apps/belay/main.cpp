@@ -32,8 +32,9 @@ int main(int argc, char** argv) {
       ->required();
 
   ConvertFlags flags;
-  CLI::App* converting = command("convert", "IN", "Write a checkpoint again, as .belay or .h5",
-                                 [&] { return convert(first, second, flags, json); });
+  CLI::App* converting =
+      command("convert", "IN", "Write a checkpoint again, as .belay, .h5 or .gio",
+              [&] { return convert(first, second, flags, json); });
   converting->add_option("OUT", second)->required();
   converting->add_option("--compress", flags.compress, "none, lz4 or zstd (as IN)");
   converting->add_flag("--md5", flags.md5, "Store each array's MD5 (if IN has them)");

@@ -82,6 +82,7 @@ std::string size_text(std::uint64_t bytes) {
 }
 
 std::string_view name_of(FileFormat format) {
+  if (format == FileFormat::genericio) return "genericio";
   return format == FileFormat::hdf5 ? "hdf5" : "mpiio";
 }
 

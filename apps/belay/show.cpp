@@ -44,12 +44,14 @@ Json describe(CheckpointReader& file, std::size_t at, const std::vector<Range>& 
 
 Json describe(const std::filesystem::path& path, const Contents& contents,
               const StorageInfo& storage) {
+  const bool is_blosc =
+      storage.format == FileFormat::genericio && storage.compression != Compression::none;
   return {{"path", path.string()},
           {"step", contents.info.step},
           {"time", json_or_null(contents.info.time)},
           {"ranks", contents.ranks},
           {"format", name_of(storage.format)},
-          {"compression", name_of(storage.compression)},
+          {"compression", is_blosc ? "blosc" : name_of(storage.compression)},
           {"size", storage.bytes},
           {"subfiles", storage.subfiles},
           {"run", contents.info.run},

@@ -24,9 +24,10 @@ namespace belay {
 /// How a checkpoint is stored.
 struct StorageInfo {
   FileFormat format = FileFormat::mpiio;
-  Compression compression = Compression::none;  ///< As asked for. HDF5 uses deflate for both.
+  /// As asked for. HDF5 uses deflate for both, and lz4 stands for any Blosc block of GenericIO.
+  Compression compression = Compression::none;
   std::endian byte_order = std::endian::native;
-  int subfiles = 0;
+  int subfiles = 0;              ///< Or the partitions of a GenericIO set.
   std::string subfile_folder{};  ///< Its name, if there are subfiles.
   std::uint64_t bytes = 0;       ///< With its subfiles.
   std::uint64_t number = 0;      ///< Its place among the checkpoints of its run, from 1; or 0.
@@ -67,8 +68,8 @@ class BELAY_API CheckpointReader {
   void read(std::size_t array, std::uint64_t offset, std::span<std::byte> destination);
   /// Computed from the data, as StoredArray::md5 defines it.
   [[nodiscard]] std::string compute_md5(std::size_t array, const ProgressCallback& progress = {});
-  /// Checks every byte of a .belay file, and all that belay reads of an HDF5 file. Returns the
-  /// first hundred damaged places.
+  /// Checks every byte of a .belay file, all that belay reads of an HDF5 file, and every CRC of a
+  /// GenericIO file. Returns the first hundred damaged places.
   [[nodiscard]] std::vector<CheckpointDamage> verify(const ProgressCallback& progress = {});
 
  private:
@@ -102,6 +103,7 @@ BELAY_API std::vector<ListedCheckpoint> list_checkpoints(const std::filesystem::
 
 /// Writes a checkpoint again with the format, compression, md5 and subfiles of `options`, keeping
 /// its identity and its writers' partition. `to` is replaced only once the new file is durable.
+/// GenericIO takes none of the last three, and its arrays must be replicated or all cut alike.
 BELAY_API void convert_checkpoint(const std::filesystem::path& from,
                                   const std::filesystem::path& to, const DiskOptions& options,
                                   const ProgressCallback& progress = {});

@@ -106,7 +106,11 @@ struct NodeOptions {
   std::string run_name{};
 };
 
-enum class FileFormat { mpiio, hdf5 };
+enum class FileFormat {
+  mpiio,
+  hdf5,
+  genericio,  ///< Read wherever a file is named, and written only by convert_checkpoint.
+};
 
 /// For DiskOptions::subfiles.
 inline constexpr int one_per_node = -1;

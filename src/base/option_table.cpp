@@ -256,6 +256,10 @@ std::string near_key(std::string_view key) {
 }
 
 void validate_options(const Options& options) {
+  if (options.disk.format == FileFormat::genericio) {
+    fail(ErrorCode::invalid_argument,
+         "disk.format cannot be GenericIO; convert_checkpoint and belay convert write that");
+  }
   Options copy;
   for (const auto& [key, value] : list_options(options)) assign_option(copy, key, value);
   const DiskOptions& disk = options.disk;

@@ -25,7 +25,15 @@ belay_add_layer(disk
     piece_encoder.cpp
     posix_file.cpp
     shared_reader.cpp
+    stored_file.cpp
     verify.cpp
     write_checkpoint.cpp
+    genericio/annex.cpp
+    genericio/block.cpp
+    genericio/file_header.cpp
+    genericio/file_set.cpp
+    genericio/mapping.cpp
+    genericio/reader.cpp
+    genericio/writer.cpp
   USES base encode
-  LINKS HDF5::HDF5)
+  LINKS HDF5::HDF5 PkgConfig::BLOSC PkgConfig::ISAL)

@@ -2,10 +2,9 @@
 
 #include <cstring>
 
+#include "base/fail.hpp"
 #include "disk/byte_order.hpp"
-#include "disk/extent_reader.hpp"
-#include "disk/index.hpp"
-#include "disk/verify.hpp"
+#include "disk/stored_file.hpp"
 #include "encode/md5.hpp"
 
 namespace belay::detail {
@@ -22,10 +21,12 @@ decltype(auto) in_file(const std::filesystem::path& path, Work&& work) {
 }
 
 template <class Work>
-decltype(auto) in_array(const Index& index, std::size_t array, Work&& work) {
-  return in_file(index.path(), [&] {
-    if (array >= index.arrays()) fail(ErrorCode::invalid_argument, "it has no array {}", array);
-    return blaming(index.catalog().specs[array]->name, std::forward<Work>(work));
+decltype(auto) in_array(const CheckpointFile& file, std::size_t array, Work&& work) {
+  return in_file(file.path(), [&] {
+    if (array >= file.contents().arrays.size()) {
+      fail(ErrorCode::invalid_argument, "it has no array {}", array);
+    }
+    return blaming(file.spec(array)->name, std::forward<Work>(work));
   });
 }
 
@@ -37,36 +38,19 @@ void require_within(std::uint64_t first, std::uint64_t count, std::uint64_t tota
   }
 }
 
-// In the file's byte order.
-void read_stored(Index& index, std::size_t array, std::uint64_t offset,
-                 std::span<std::byte> bytes) {
-  if (bytes.empty()) return;
-  int writer = index.writer_of(array, offset / index.catalog().specs[array]->row_bytes);
-  for (; !bytes.empty() && writer < index.writers(); ++writer) {
-    ExtentReader reader(index, array, writer);
-    if (offset < reader.start() || offset > reader.start() + reader.bytes()) break;
-    const std::uint64_t skipped = offset - reader.start();
-    const std::size_t length = std::min<std::uint64_t>(bytes.size(), reader.bytes() - skipped);
-    reader.read(skipped, bytes.first(length));
-    offset += length;
-    bytes = bytes.subspan(length);
-  }
-  if (!bytes.empty()) fail(ErrorCode::damaged, "no writer holds its offset {}", offset);
-}
-
 // An element that the range cuts has to be read whole before it can be swapped.
-void read_swapped(Index& index, std::size_t array, std::uint64_t offset,
+void read_swapped(StoredFile& file, std::size_t array, std::uint64_t offset,
                   std::span<std::byte> bytes) {
-  const ElementType& type = index.catalog().specs[array]->type;
+  const ElementType& type = file.catalog().specs[array]->type;
   while (!bytes.empty()) {
     const std::size_t skipped = offset % type.size();
     std::size_t length = bytes.size() - (bytes.size() % type.size());
     if (skipped == 0 && length > 0) {
-      read_stored(index, array, offset, bytes.first(length));
+      file.read(array, offset, bytes.first(length));
       swap_byte_order(type, bytes.first(length));
     } else {
       std::vector<std::byte> element(type.size());
-      read_swapped(index, array, offset - skipped, element);
+      read_swapped(file, array, offset - skipped, element);
       length = std::min(bytes.size(), type.size() - skipped);
       std::memcpy(bytes.data(), &element[skipped], length);
     }
@@ -75,81 +59,77 @@ void read_swapped(Index& index, std::size_t array, std::uint64_t offset,
   }
 }
 
-void read_as(std::endian order, Index& index, std::size_t array, std::uint64_t offset,
+void read_as(std::endian order, StoredFile& file, std::size_t array, std::uint64_t offset,
              std::span<std::byte> bytes) {
-  (order == index.header().byte_order ? read_stored : read_swapped)(index, array, offset, bytes);
+  if (order != file.storage().byte_order) {
+    read_swapped(file, array, offset, bytes);
+  } else if (!bytes.empty()) {
+    file.read(array, offset, bytes);
+  }
 }
 
 }  // namespace
 
 CheckpointFile::CheckpointFile(const std::filesystem::path& path, FileSystem& files,
                                int read_retries)
-    : index_(in_file(
-          path, [&] { return std::make_unique<Index>(path, files, read_retries, nullptr); })) {}
+    : path_(path),
+      file_(in_file(path, [&] { return open_stored_file(path, files, read_retries, nullptr); })) {}
 
 CheckpointFile::CheckpointFile(const std::filesystem::path& path, FileSystem& files,
                                int read_retries, const std::string& head)
-    : index_(in_file(path,
-                     [&] { return std::make_unique<Index>(path, files, read_retries, &head); })) {}
+    : path_(path),
+      file_(in_file(path, [&] { return open_stored_file(path, files, read_retries, &head); })) {}
 
 CheckpointFile::CheckpointFile(CheckpointFile&&) noexcept = default;
 CheckpointFile& CheckpointFile::operator=(CheckpointFile&&) noexcept = default;
 CheckpointFile::~CheckpointFile() = default;
 
-std::string CheckpointFile::head() const { return index_->head(); }
-const std::filesystem::path& CheckpointFile::path() const { return index_->path(); }
-const Contents& CheckpointFile::contents() const { return index_->catalog().contents; }
-const StorageInfo& CheckpointFile::storage() const { return index_->storage(); }
+std::string CheckpointFile::head() const { return file_->head(); }
+const std::filesystem::path& CheckpointFile::path() const { return path_; }
+const Contents& CheckpointFile::contents() const { return file_->catalog().contents; }
+const StorageInfo& CheckpointFile::storage() const { return file_->storage(); }
 
 const SpecPtr& CheckpointFile::spec(std::size_t array) const {
-  return index_->catalog().specs.at(array);
+  return file_->catalog().specs.at(array);
 }
 
 RowRange CheckpointFile::written_rows(std::size_t array, int writer) {
-  return in_array(*index_, array, [&] {
-    require_within(writer, 1, index_->writers(), "writers");
+  return in_array(*this, array, [&] {
+    require_within(writer, 1, contents().ranks, "writers");
     if (spec(array)->has(replicated)) return RowRange{0, contents().arrays[array].rows};
-    const ExtentRecord extent = index_->extent(array, writer);
-    return RowRange{extent.first_row, extent.rows};
+    return file_->written_rows(array, writer);
   });
 }
 
 std::uint64_t CheckpointFile::stored_bytes(std::size_t array) {
-  return in_array(*index_, array, [&] {
-    if (index_->is_hdf5()) return index_->data(array, {}).stored_size();
-    std::uint64_t bytes = 0;
-    for (int writer = 0; writer < index_->writers(); ++writer) {
-      bytes += index_->extent(array, writer).data_bytes;
-    }
-    return bytes;
-  });
+  return in_array(*this, array, [&] { return file_->stored_bytes(array); });
 }
 
 void CheckpointFile::read(std::size_t array, RowRange rows, std::byte* destination) {
-  in_array(*index_, array, [&] {
+  in_array(*this, array, [&] {
     require_within(rows.first, rows.count, contents().arrays[array].rows, "rows");
     const std::uint64_t row_bytes = spec(array)->row_bytes;
-    read_as(std::endian::native, *index_, array, rows.first * row_bytes,
+    read_as(std::endian::native, *file_, array, rows.first * row_bytes,
             {destination, rows.count * row_bytes});
   });
 }
 
 void CheckpointFile::read_bytes(std::size_t array, std::uint64_t offset,
                                 std::span<std::byte> destination) {
-  in_array(*index_, array, [&] {
-    require_within(offset, destination.size(), index_->catalog().array_bytes(array), "bytes");
-    read_as(std::endian::native, *index_, array, offset, destination);
+  in_array(*this, array, [&] {
+    require_within(offset, destination.size(), file_->catalog().array_bytes(array), "bytes");
+    read_as(std::endian::native, *file_, array, offset, destination);
   });
 }
 
 std::string CheckpointFile::compute_md5(std::size_t array, const ProgressCallback& progress) {
-  return in_array(*index_, array, [&] {
-    const std::uint64_t total = index_->catalog().array_bytes(array);
+  return in_array(*this, array, [&] {
+    const std::uint64_t total = file_->catalog().array_bytes(array);
     std::vector<std::byte> buffer(std::min<std::uint64_t>(total, std::uint64_t{2} << 20));
     Md5 md5;
     for (std::uint64_t offset = 0; offset < total; offset += buffer.size()) {
       buffer.resize(std::min<std::uint64_t>(buffer.size(), total - offset));
-      read_as(std::endian::little, *index_, array, offset, buffer);
+      read_as(std::endian::little, *file_, array, offset, buffer);
       md5.add(buffer);
       if (progress) progress(offset + buffer.size(), total);
     }
@@ -158,14 +138,12 @@ std::string CheckpointFile::compute_md5(std::size_t array, const ProgressCallbac
 }
 
 void CheckpointFile::check_subfiles() {
-  in_file(path(), [&] {
-    for (int subfile = 1; subfile <= storage().subfiles; ++subfile) index_->file(subfile);
-  });
+  in_file(path(), [&] { file_->check_subfiles(); });
 }
 
 std::vector<CheckpointDamage> CheckpointFile::verify(const ProgressCallback& progress,
                                                      std::size_t most) {
-  return find_damage(*index_, progress, most);
+  return file_->verify(progress, most);
 }
 
 }  // namespace belay::detail

@@ -17,9 +17,9 @@
 
 namespace belay::detail {
 
-class Index;
+class StoredFile;
 
-/// A checkpoint of either format, read without MPI and by one thread at a time. All that it returns
+/// A checkpoint of any format, read without MPI and by one thread at a time. All that it returns
 /// is verified and in this machine's byte order. Its memory does not grow with the data.
 class CheckpointFile {
  public:
@@ -52,13 +52,13 @@ class CheckpointFile {
   /// Throws if a subfile is missing or has the wrong size. Reads no data.
   void check_subfiles();
 
-  /// Checks every byte of a .belay file, and all that belay reads of an HDF5 file. Returns the
-  /// damaged places, up to `most` of them.
+  /// As CheckpointReader::verify, with up to `most` damaged places.
   [[nodiscard]] std::vector<CheckpointDamage> verify(const ProgressCallback& progress = {},
                                                      std::size_t most = 100);
 
  private:
-  std::unique_ptr<Index> index_;
+  std::filesystem::path path_;
+  std::unique_ptr<StoredFile> file_;
 };
 
 }  // namespace belay::detail

@@ -13,7 +13,6 @@
 #include "encode/md5.hpp"
 
 namespace belay::detail {
-namespace {
 
 std::int64_t draw_file_id() {
   std::uint64_t id = std::chrono::system_clock::now().time_since_epoch().count();
@@ -24,8 +23,6 @@ std::int64_t draw_file_id() {
   });
   return static_cast<std::int64_t>(id);
 }
-
-}  // namespace
 
 Draft::Draft(const Comm& comm, WriteOrder write_order)
     : order(std::move(write_order)), rank(comm.rank()), ranks(comm.size()) {

@@ -72,6 +72,8 @@ struct Draft {
   std::vector<WriterRecord> directory;    ///< On rank 0.
 };
 
+std::int64_t draw_file_id();
+
 /// Removes an unfinished file, after its subfiles.
 void remove_partial(const std::filesystem::path& partial, FileSystem& files);
 void remove_subfiles(const std::filesystem::path& subfile_folder, FileSystem& files);

@@ -50,7 +50,7 @@ void Index::open_main() {
     hdf5_index_ = hdf5->open_index();
     hdf5_ = std::move(hdf5);
   } else if (!belay_magic.starts_with(start)) {
-    fail(ErrorCode::unknown_format, "it is neither a .belay file nor an HDF5 file");
+    fail(ErrorCode::unknown_format, "it is neither a .belay file nor an HDF5 or GenericIO file");
   }
   main_ = std::move(main);
 }

@@ -12,15 +12,7 @@ namespace belay::detail {
 namespace {
 
 void replace_target(const Draft& draft) {
-  FileSystem& files = draft.order.files;
-  const auto& target = draft.order.target;
-  std::string old_subfiles;
-  if (files.status(target).exists()) {
-    old_subfiles = inspect_file(target, files, 0).storage.subfile_folder;
-  }
-  files.rename(draft.partial, target);
-  files.sync_folder(folder_of(target));
-  if (owns_subfiles(target, old_subfiles)) remove_subfiles(folder_of(target) / old_subfiles, files);
+  replace_checkpoint(draft.partial, draft.order.target, draft.order.files);
 }
 
 void validate(const Comm& comm, std::span<const SnapshotView* const> writers,
@@ -28,7 +20,12 @@ void validate(const Comm& comm, std::span<const SnapshotView* const> writers,
   if (writers.empty() || writers.size() > static_cast<std::size_t>(limits::ranks / comm.size())) {
     fail(ErrorCode::invalid_argument, "a rank cannot stand for {} writers", writers.size());
   }
-  if (comm.rank() != 0) return;
+  if (comm.rank() == 0) validate_target(path, files);
+}
+
+}  // namespace
+
+void validate_target(const std::filesystem::path& path, FileSystem& files) {
   const FileStatus target = files.status(path);
   if (!path.has_filename() || (target.exists() && target.kind != FileStatus::Kind::file)) {
     fail(ErrorCode::invalid_argument, {.path = path}, "it is not the name of a regular file");
@@ -38,7 +35,16 @@ void validate(const Comm& comm, std::span<const SnapshotView* const> writers,
   }
 }
 
-}  // namespace
+void replace_checkpoint(const std::filesystem::path& partial, const std::filesystem::path& target,
+                        FileSystem& files) {
+  std::string old_subfiles;
+  if (files.status(target).exists()) {
+    old_subfiles = inspect_file(target, files, 0).storage.subfile_folder;
+  }
+  files.rename(partial, target);
+  files.sync_folder(folder_of(target));
+  if (owns_subfiles(target, old_subfiles)) remove_subfiles(folder_of(target) / old_subfiles, files);
+}
 
 void write_checkpoint(const Comm& comm, const SnapshotView& view, const std::filesystem::path& path,
                       const DiskOptions& options, FileSystem& files) {

@@ -11,6 +11,12 @@
 
 namespace belay::detail {
 
+/// Throws unless `path` can name a file in a folder that exists.
+void validate_target(const std::filesystem::path& path, FileSystem& files);
+/// Durably gives a complete file its name, and removes the subfiles of the one that had it.
+void replace_checkpoint(const std::filesystem::path& partial, const std::filesystem::path& target,
+                        FileSystem& files);
+
 /// Collective and synchronous. Writes one checkpoint under a temporary name, and then durably
 /// replaces `path` with it. The format is that of `options`, whose folder and retention are unused.
 void write_checkpoint(const Comm& comm, const SnapshotView& view, const std::filesystem::path& path,

@@ -30,6 +30,10 @@ std::int64_t draw_run_id() {
   return std::uniform_int_distribution<std::int64_t>(1, std::int64_t{1} << 52)(random);
 }
 
+std::uint64_t draw_run(const Comm& comm) {
+  return highest_of(comm, comm.rank() == 0 ? draw_run_id() : 0);
+}
+
 void require_restorer(const Restorer& restorer) {
   if (!restorer) fail(ErrorCode::invalid_argument, "the Restorer is an empty function");
 }
@@ -37,7 +41,7 @@ void require_restorer(const Restorer& restorer) {
 }  // namespace
 
 void Engine::begin_run() {
-  const std::uint64_t run = highest_of(comm_, comm_.rank() == 0 ? draw_run_id() : 0);
+  const std::uint64_t run = draw_run(comm_);
   levels_.continue_from({.run = run});
   run_ = run;
   if (levels_.store(Level::node) != nullptr || levels_.store(Level::disk) != nullptr)
@@ -183,7 +187,10 @@ void Engine::run_restorer(const Restorer& restorer, Checkpoint& checkpoint) {
 
 void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
   const Contents& contents = checkpoint.contents();
-  const bool is_exact = !comm_.any(!checkpoint.is_restored_exactly(*table_)) &&
+  // A file that no Service wrote belongs to no run, so a new one begins from it.
+  const bool is_foreign = contents.info.run == 0;
+  const SnapshotInfo head = is_foreign ? SnapshotInfo{.run = draw_run(comm_)} : contents.info;
+  const bool is_exact = !comm_.any(!checkpoint.is_restored_exactly(*table_)) && !is_foreign &&
                         contents.schema_version == options_.schema_version;
   meter_.restored(checkpoint.level(), contents.info.step, since);
   since = now();
@@ -204,14 +211,14 @@ void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
   Verdict verdict = judge_state();
   Store* const disk = levels_.store(Level::disk);
   const bool had_checkpoints = disk != nullptr && !disk->candidates().empty();
-  levels_.continue_from(contents.info);
+  levels_.continue_from(head);
   // A folder that this empties gets the state at once, or the next launch would start afresh.
   const bool is_emptied = had_checkpoints && !levels_.last_saved(Level::disk);
   if (is_emptied) levels[Level::disk] = true;
   if (is_emptied && !verdict.draft) verdict = judge_state();
   judge_.set_references(std::make_shared<const ConservedValues>(contents.conserved));
-  run_ = contents.info.run;
-  head_id_ = contents.info.id;
+  run_ = head.run;
+  head_id_ = head.id;
   step_ = contents.info.step;
   time_ = verdict.time;
   launch_ = {head_id_, is_exact ? std::optional(checkpoint.schema()) : std::nullopt,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/comm.hpp"
+#include "disk/genericio/writer.hpp"
 #include "disk/listing.hpp"
 #include "disk/write_checkpoint.hpp"
 
@@ -113,6 +114,14 @@ void convert_checkpoint(const std::filesystem::path& from, const std::filesystem
                         const DiskOptions& options, const ProgressCallback& progress) {
   const auto files = detail::make_posix_file_system();
   CheckpointFile file(from, *files, options.read_retries);
+  if (options.format == FileFormat::genericio) {
+    if (options.compression != Compression::none || options.md5 || options.subfiles != 0) {
+      fail(ErrorCode::invalid_argument, {.path = to},
+           "GenericIO is written without compression, MD5 and subfiles");
+    }
+    detail::gio::write(file, to, *files, progress);
+    return;
+  }
   std::uint64_t done = 0;
   std::uint64_t total = 0;
   for (std::size_t array = 0; array < file.contents().arrays.size(); ++array) {

@@ -5,7 +5,8 @@ add_executable(tool_sample tool_sample.cpp)
 target_link_libraries(tool_sample PRIVATE belay::belay)
 
 belay_add_test(tool_test SERIAL SOURCES tool_test.cpp
-               LINKS belay_test_launch belay_test_support belay::belay nlohmann_json::nlohmann_json)
+               LINKS belay_test_genericio belay_test_launch belay_test_support belay::belay
+                     nlohmann_json::nlohmann_json)
 add_dependencies(tool_test belay_tool tool_sample)
 target_compile_definitions(tool_test PRIVATE BELAY_TOOL="$<TARGET_FILE:belay_tool>"
                            TOOL_SAMPLE="$<TARGET_FILE:tool_sample>")

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "genericio/gio_sample.hpp"
 #include "support/launch.hpp"
 #include "support/support.hpp"
 
@@ -107,6 +108,25 @@ TEST_F(Tool, ConvertsThereAndBackWithThePartition) {
   expect_says({"convert", first, back}, 2, "--force");
   expect_says({"convert", first, back, "--force"}, 0, "wrote");
   expect_says({"diff", first, back}, 0, "the same");
+}
+
+TEST_F(Tool, EveryCommandTakesGenericIo) {
+  const std::string particles = folder / "particles";
+  const std::string hdf5 = folder / "particles.h5";
+  const std::string back = folder / "back.gio";
+  GioSample{.blocks = GioBlocks::blosc, .partitions = 2}.write(particles);
+  EXPECT_EQ(ask({"list", particles})["checkpoints"][0]["format"], "genericio");
+  const json shown = ask({"show", particles});
+  EXPECT_EQ(shown["compression"], "blosc");
+  EXPECT_EQ(shown["arrays"][2]["min"], 1000 - (3 * 199));
+  expect_says({"convert", particles, hdf5, "--md5"}, 0, "wrote");
+  expect_says({"convert", hdf5, back}, 0, "wrote");
+  expect_says({"diff", particles, back}, 0, "the same");
+  EXPECT_EQ(ask({"verify", back})["ok"], true);
+  write_file(back, read_file(back) + "more");
+  expect_says({"verify", back}, 1, "4 bytes added");
+  expect_says({"convert", hdf5, back, "--compress", "lz4"}, 2, "do not work for .gio");
+  expect_says({"convert", first, back, "--force"}, 1, "needs one layout");
 }
 
 TEST_F(Tool, BadInputNamesTheCause) {

@@ -1,0 +1,77 @@
+#include "disk/stored_file.hpp"
+
+#include "disk/extent_reader.hpp"
+#include "disk/genericio/reader.hpp"
+#include "disk/index.hpp"
+#include "disk/verify.hpp"
+
+namespace belay::detail {
+namespace {
+
+/// A .belay or HDF5 file.
+class IndexedFile final : public StoredFile {
+ public:
+  IndexedFile(const std::filesystem::path& path, FileSystem& files, int retries,
+              const std::string* head)
+      : index_(path, files, retries, head) {}
+
+  std::string head() const override { return index_.head(); }
+  const Catalog& catalog() const override { return index_.catalog(); }
+  const StorageInfo& storage() const override { return index_.storage(); }
+
+  RowRange written_rows(std::size_t array, int writer) override {
+    const ExtentRecord extent = index_.extent(array, writer);
+    return {extent.first_row, extent.rows};
+  }
+
+  std::uint64_t stored_bytes(std::size_t array) override {
+    if (index_.is_hdf5()) return index_.data(array, {}).stored_size();
+    std::uint64_t bytes = 0;
+    for (int writer = 0; writer < index_.writers(); ++writer) {
+      bytes += index_.extent(array, writer).data_bytes;
+    }
+    return bytes;
+  }
+
+  void read(std::size_t array, std::uint64_t offset, std::span<std::byte> bytes) override {
+    int writer = index_.writer_of(array, offset / catalog().specs[array]->row_bytes);
+    for (; !bytes.empty() && writer < index_.writers(); ++writer) {
+      ExtentReader reader(index_, array, writer);
+      if (offset < reader.start() || offset > reader.start() + reader.bytes()) break;
+      const std::uint64_t skipped = offset - reader.start();
+      const std::size_t length = std::min<std::uint64_t>(bytes.size(), reader.bytes() - skipped);
+      reader.read(skipped, bytes.first(length));
+      offset += length;
+      bytes = bytes.subspan(length);
+    }
+    if (!bytes.empty()) fail(ErrorCode::damaged, "no writer holds its offset {}", offset);
+  }
+
+  void check_subfiles() override {
+    for (int subfile = 1; subfile <= storage().subfiles; ++subfile) index_.file(subfile);
+  }
+
+  std::vector<CheckpointDamage> verify(const ProgressCallback& progress,
+                                       std::size_t most) override {
+    return find_damage(index_, progress, most);
+  }
+
+ private:
+  Index index_;
+};
+
+}  // namespace
+
+std::unique_ptr<StoredFile> open_stored_file(const std::filesystem::path& path, FileSystem& files,
+                                             int retries, const std::string* head) {
+  if (head != nullptr && gio::is_head(*head)) return gio::open(path, files, retries, head);
+  try {
+    return std::make_unique<IndexedFile>(path, files, retries, head);
+  } catch (const Error& error) {
+    // Tried last, so that belay's own files are opened only once.
+    if (error.code() != ErrorCode::unknown_format || !gio::has_magic(path, files, retries)) throw;
+  }
+  return gio::open(path, files, retries, nullptr);
+}
+
+}  // namespace belay::detail
