@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <chrono>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -113,16 +112,11 @@ class Job {
 class ClamrOnNodes : public testing::TestWithParam<Machine> {};
 
 TEST_P(ClamrOnNodes, AlwaysEndsWithTheCleanDigest) {
-  const auto seconds_of = [](const auto& work) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  };
   for (unsigned seed = 0; seed < (is_thorough ? 3 : 1); ++seed) {
     std::mt19937 random(seed + GetParam().ranks);
     const Job job(GetParam());
     // A known kill first: it proves a rebuild, and shows how long a launch takes to get going.
-    const double seconds = seconds_of([&] { job.run({"--inject", "kill@11:1"}); });
+    const double seconds = job.run({"--inject", "kill@11:1"}).seconds;
     std::int64_t harmed_step = job.newest_step();
     ASSERT_EQ(harmed_step, 10);
     job.harm(random, true);

@@ -1,11 +1,10 @@
 // Needs about 5 GiB of memory and 3 GiB of disk.
 
-#include <sys/mount.h>
-
 #include <fstream>
 
 #include "disk/write_checkpoint.hpp"
 #include "sample.hpp"
+#include "support/small_disk.hpp"
 
 namespace belay::test {
 namespace {
@@ -77,26 +76,6 @@ TEST(Large, RankAbove2GiBIsWrittenInBoundedMemoryAndReadByOne) {
   }
 }
 
-/// A tmpfs of 4 MiB on a folder of the test's own.
-class SmallDisk {
- public:
-  explicit SmallDisk(std::filesystem::path folder) : folder_(std::move(folder)) {
-    mounted_ =
-        world().any(rank() == 0 && mount("tmpfs", folder_.c_str(), "tmpfs", 0, "size=4m") == 0);
-  }
-  SmallDisk(const SmallDisk&) = delete;
-  SmallDisk& operator=(const SmallDisk&) = delete;
-  ~SmallDisk() {
-    if (mounted_ && rank() == 0) umount2(folder_.c_str(), MNT_DETACH);
-  }
-
-  [[nodiscard]] bool mounted() const { return mounted_; }
-
- private:
-  std::filesystem::path folder_;
-  bool mounted_ = false;
-};
-
 Sample noise(std::uint64_t id, std::size_t bytes) {
   Sample sample = small_sample({1, id, 0, static_cast<std::int64_t>(id)});
   sample.arrays[0].bytes = random_bytes(bytes / 8 * 8, id);
@@ -105,8 +84,9 @@ Sample noise(std::uint64_t id, std::size_t bytes) {
 
 TEST(Large, ReallyFullDiskIsOneErrorAndLosesNothing) {
   const TempDir dir;
-  const SmallDisk disk(dir.path());
-  if (!disk.mounted()) GTEST_SKIP() << "cannot mount a tmpfs";
+  std::optional<SmallDisk> disk;
+  if (rank() == 0) disk.emplace(dir.path(), 4);
+  if (!world().any(disk && disk->mounted())) GTEST_SKIP() << "cannot mount a tmpfs";
   for (Variant variant : all_variants()) {
     SCOPED_TRACE(variant.name);
     variant.options.directory = dir / "run";

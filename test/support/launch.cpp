@@ -5,6 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
+
 #include "support/support.hpp"
 
 namespace belay::test {
@@ -29,6 +31,7 @@ Outcome launch(const std::vector<std::string>& command, const Launch& how) {
   posix_spawn_file_actions_addopen(&files, 0, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&files, 1, (output / "out").c_str(), O_WRONLY | O_CREAT, 0600);
   posix_spawn_file_actions_addopen(&files, 2, (output / "err").c_str(), O_WRONLY | O_CREAT, 0600);
+  const auto start = std::chrono::steady_clock::now();
   pid_t child = 0;
   const int error = posix_spawnp(&child, arguments[0], &files, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&files);
@@ -38,7 +41,8 @@ Outcome launch(const std::vector<std::string>& command, const Launch& how) {
     return {-1, "", ""};
   }
   return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-          read_file(output / "out"), read_file(output / "err")};
+          read_file(output / "out"), read_file(output / "err"),
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
 }
 
 }  // namespace belay::test

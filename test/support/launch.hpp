@@ -10,6 +10,7 @@ struct Outcome {
   int exit_code = 0;  ///< 128 plus the signal, if one ended it. 124 after the time-out.
   std::string out;
   std::string err;
+  double seconds = 0;
 };
 
 struct Launch {
