@@ -38,9 +38,10 @@ void read_from_snapshot(Service& service, std::uint64_t id, std::string_view arr
               .expected = checksums.data(),
               .source_space = snapshot->data(at).buffer.space(),
               .gpu = is_staged ? snapshot->gpu() : nullptr});
-    if (const std::uint64_t block = pass.run().front().first_damaged_block; block != nowhere) {
+    if (const auto findings = pass.run(); !findings.empty()) {
       fail(ErrorCode::damaged, at_array(array),
-           "the block at byte {} has changed since it was saved", block * block_bytes);
+           "the block at byte {} has changed since it was saved",
+           findings.front().first_damaged_block * block_bytes);
     }
   }
   engine.table().spaces().copy({snapshot->bytes(at), is_staged ? Space::device : Space::host},
