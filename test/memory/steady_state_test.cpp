@@ -91,9 +91,9 @@ TEST(SteadyState, TuningStopsAndTheTraceRideOnThatCollective) {
        .trace = {.file = folder / "trace.json"}});
   run.ramp("a", 3, 0);
   run.service.start();
-  allreduces = 0;
+  const std::uint64_t before = collectives();
   for (int step = 0; step < 100; ++step) ASSERT_FALSE(run.service.finish_step());
-  EXPECT_EQ(allreduces, 100);
+  EXPECT_EQ(collectives() - before, 100U);
   EXPECT_GT(run.service.statistics()[Level::memory].saves, 1U);
 }
 
