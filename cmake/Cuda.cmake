@@ -11,7 +11,9 @@ endif()
 
 if(BELAY_CUDA)
   # Machine code for the A100 and H100 families; any other GPU from Turing on compiles the PTX.
-  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;80-real;90-real" CACHE STRING "GPUs to compile for")
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90-real)
+  endif()
   # The static runtime loads the driver on first use, so programs also start where there is none.
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   enable_language(CUDA)

@@ -1,6 +1,6 @@
 # The module is built where there is a Fortran compiler, and an MPI with mpi_f08 for it.
 include(CheckLanguage)
-if(NOT DEFINED BELAY_FORTRAN)
+if(NOT DEFINED BELAY_FORTRAN AND PROJECT_IS_TOP_LEVEL)  # A parent that wants it has a compiler.
   check_language(Fortran)
 endif()
 if(BELAY_FORTRAN OR (NOT DEFINED BELAY_FORTRAN AND CMAKE_Fortran_COMPILER))
@@ -17,12 +17,7 @@ else()
 endif()
 
 if(BELAY_FORTRAN)
-  # Debian's wrapper reports the options with which MPICH itself was built.
-  get_target_property(mpi_options MPI::MPI_Fortran INTERFACE_COMPILE_OPTIONS)
-  if(mpi_options)
-    list(FILTER mpi_options EXCLUDE REGEX "lto")
-    set_target_properties(MPI::MPI_Fortran PROPERTIES INTERFACE_COMPILE_OPTIONS "${mpi_options}")
-  endif()
+  belay_drop_mpi_lto(Fortran)
   set(belay_fortran_options "")
   if(CMAKE_Fortran_COMPILER_ID STREQUAL "GNU")
     set(belay_fortran_options -std=f2008 -Wall $<$<BOOL:${BELAY_WERROR}>:-Werror>)

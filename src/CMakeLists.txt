@@ -39,10 +39,9 @@ add_subdirectory(bindings)
 get_property(layers GLOBAL PROPERTY belay_layers)
 
 add_library(belay SHARED)
-add_library(belay::belay ALIAS belay)
-target_link_libraries(belay PUBLIC belay_headers PRIVATE ${layers})
+belay_publish(belay AS belay EXPORTS exports.map)
+target_link_libraries(belay PUBLIC $<BUILD_INTERFACE:belay_headers> PRIVATE ${layers})
 target_compile_features(belay PUBLIC cxx_std_20)
-set_target_properties(belay PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
 
 # The same objects with nothing hidden, for tests of the insides.
 add_library(belay_internal STATIC EXCLUDE_FROM_ALL)

@@ -14,4 +14,4 @@ belay_add_layer(base
     signal_names.cpp
     snapshot_info.cpp
     text.cpp
-  LINKS PkgConfig::INIH)
+  LINKS PkgConfig::BELAY_INIH)

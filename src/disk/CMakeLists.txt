@@ -36,4 +36,4 @@ belay_add_layer(disk
     genericio/reader.cpp
     genericio/writer.cpp
   USES base encode
-  LINKS HDF5::HDF5 PkgConfig::BLOSC PkgConfig::ISAL)
+  LINKS HDF5::HDF5 PkgConfig::BELAY_BLOSC PkgConfig::BELAY_ISAL)

@@ -9,7 +9,7 @@ belay_add_layer(encode
     parity.cpp
     range_check.cpp
   USES base
-  LINKS PkgConfig::XXHASH PkgConfig::BLOSC PkgConfig::ISAL OpenSSL::Crypto)
+  LINKS PkgConfig::BELAY_XXHASH PkgConfig::BELAY_BLOSC PkgConfig::BELAY_ISAL OpenSSL::Crypto)
 
 # Each is the same code for another instruction set, and its inlining must not depend on a batch.
 set_source_files_properties(block_kernel_avx2.cpp block_kernel_baseline.cpp PROPERTIES

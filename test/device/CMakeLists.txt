@@ -3,7 +3,7 @@ target_link_libraries(belay_test_device PUBLIC belay_internal belay_test_support
 
 belay_add_test(device_test SOURCES device_arrays_test.cpp device_levels_test.cpp device_patches_test.cpp
                RANKS 1 3
-               LINKS belay_test_device PkgConfig::XXHASH)
+               LINKS belay_test_device PkgConfig::BELAY_XXHASH)
 # The same cases on a real GPU, as tests of their own, so that CTest reports their skip.
 foreach(ranks 1 3)
   set_property(TEST device_test.${ranks} APPEND PROPERTY ENVIRONMENT "GTEST_FILTER=-*cuda*")

@@ -35,10 +35,9 @@ file(CONFIGURE OUTPUT array_procedures.inc CONTENT "${procedures}" @ONLY)
 file(CONFIGURE OUTPUT array_generics.inc CONTENT "${generics}" @ONLY)
 
 add_library(belay_fortran SHARED belay_c_calls.f90 belay.f90)
-add_library(belay::fortran ALIAS belay_fortran)
+belay_publish(belay_fortran AS fortran)
 set(modules ${PROJECT_BINARY_DIR}/fortran_modules)
-set_target_properties(belay_fortran PROPERTIES Fortran_MODULE_DIRECTORY ${modules}
-                      VERSION ${PROJECT_VERSION} SOVERSION 1)
+set_target_properties(belay_fortran PROPERTIES Fortran_MODULE_DIRECTORY ${modules})
 target_include_directories(belay_fortran PUBLIC $<BUILD_INTERFACE:${modules}>
                                          PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(belay_fortran PUBLIC MPI::MPI_Fortran PRIVATE belay::belay)

@@ -10,9 +10,8 @@ add_library(belay_fti SHARED
   session_recovery.cpp
   staging.cpp
   topology.cpp)
-add_library(belay::fti ALIAS belay_fti)
+belay_publish(belay_fti AS fti EXPORTS exports.map)
 target_include_directories(belay_fti PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/fti>)
-target_link_libraries(belay_fti PUBLIC belay_headers
-                                PRIVATE belay::belay fmt::fmt PkgConfig::INIH Threads::Threads)
-set_target_properties(belay_fti PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
-                      VERSION ${PROJECT_VERSION} SOVERSION 1)
+target_link_libraries(belay_fti PUBLIC $<BUILD_INTERFACE:belay_headers>
+                                PRIVATE belay::belay fmt::fmt PkgConfig::BELAY_INIH Threads::Threads)
+set_target_properties(belay_fti PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)

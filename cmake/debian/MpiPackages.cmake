@@ -1,0 +1,15 @@
+# Run by CPack. dpkg-shlibdeps finds MPI's library, but not the packages of mpi.h and mpiexec.
+if(NOT CPACK_GENERATOR STREQUAL "DEB")
+  return()
+endif()
+
+set(packages "")
+foreach(file IN LISTS CPACK_BELAY_MPI_FILES)
+  file(REAL_PATH "${file}" file)
+  execute_process(COMMAND dpkg-query --search "${file}" OUTPUT_VARIABLE owner ERROR_QUIET)
+  if(NOT owner MATCHES "^([a-z0-9.+-]+):")
+    message(FATAL_ERROR "A .deb needs a build with the system's MPI, but no package owns ${file}")
+  endif()
+  list(APPEND packages ${CMAKE_MATCH_1})
+endforeach()
+list(JOIN packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS)

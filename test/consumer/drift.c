@@ -1,0 +1,1 @@
+../../examples/drift.c

@@ -1,0 +1,1 @@
+../../examples/fti_heat.c

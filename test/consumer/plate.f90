@@ -1,0 +1,1 @@
+../../examples/plate.f90
