@@ -20,6 +20,8 @@ void check_mpi(int result, const char* call) {
 }
 
 constexpr std::uint64_t largest_message = 1U << 30U;
+constexpr int announcement_tag = 100;
+constexpr int parcel_tag = 101;
 
 // Not the blocking call: MPICH would spin there, and with more ranks than cores each collective
 // would cost whole time slices.
@@ -124,33 +126,66 @@ std::string Comm::broadcast(std::string bytes, int root) const {
   return bytes;
 }
 
+// A synchronous send ends only once it has been received. So when all ranks' sends have ended,
+// which the barrier tells, nothing is left to receive.
+std::map<int, std::uint64_t> Comm::announce(const std::map<int, std::uint64_t>& numbers) const {
+  std::vector<MPI_Request> sends(numbers.size());
+  for (auto send = sends.begin(); const auto& [peer, number] : numbers) {
+    check_mpi(MPI_Issend(&number, 1, MPI_UINT64_T, peer, announcement_tag, handle_, &*send++),
+              "MPI_Issend");
+  }
+  std::map<int, std::uint64_t> heard;
+  std::optional<MPI_Request> barrier;
+  for (int done = 0; done == 0;) {
+    int found = 0;
+    MPI_Status status;
+    check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, announcement_tag, handle_, &found, &status), "MPI_Iprobe");
+    if (found != 0) {
+      check_mpi(MPI_Recv(&heard[status.MPI_SOURCE], 1, MPI_UINT64_T, status.MPI_SOURCE,
+                         announcement_tag, handle_, MPI_STATUS_IGNORE),
+                "MPI_Recv");
+      continue;
+    }
+    if (sends.empty() && !barrier)
+      check_mpi(MPI_Ibarrier(handle_, &barrier.emplace()), "MPI_Ibarrier");
+    int has_ended = 0;
+    check_mpi(MPI_Test(barrier ? &*barrier : &sends.back(), &has_ended, MPI_STATUS_IGNORE),
+              "MPI_Test");
+    if (has_ended == 0) {
+      std::this_thread::yield();
+    } else if (barrier) {
+      done = 1;
+    } else {
+      sends.pop_back();
+    }
+  }
+  return heard;
+}
+
 void Comm::exchange_bytes(
-    const std::function<std::span<const std::byte>(int)>& outgoing,
+    const std::map<int, std::span<const std::byte>>& outgoing,
     const std::function<std::span<std::byte>(int, std::uint64_t)>& room_for) const {
-  constexpr int tag = 100;
-  std::vector<std::uint64_t> lengths(size_);
-  for (int peer = 0; peer < size_; ++peer) lengths[peer] = outgoing(peer).size();
-  run_collective("MPI_Ialltoall", [&](MPI_Request* request) {
-    return MPI_Ialltoall(MPI_IN_PLACE, 1, MPI_UINT64_T, lengths.data(), 1, MPI_UINT64_T, handle_,
-                         request);
-  });
-  std::vector<std::span<std::byte>> rooms;
+  std::map<int, std::uint64_t> lengths;
+  for (const auto& [peer, bytes] : outgoing) lengths[peer] = bytes.size();
+  lengths = announce(lengths);
+  std::map<int, std::span<std::byte>> rooms;
+  // This also keeps the announcements of the next exchange apart from these.
   agree([&] {
-    for (int peer = 0; peer < size_; ++peer) rooms.push_back(room_for(peer, lengths[peer]));
+    for (const auto& [peer, length] : lengths) rooms[peer] = room_for(peer, length);
   });
   std::vector<MPI_Request> requests;
-  const auto post = [&](const char* call, auto start, auto bytes, int peer) {
-    for (std::uint64_t at = 0; at < bytes.size(); at += largest_message) {
-      const auto count = static_cast<int>(std::min(largest_message, bytes.size() - at));
-      check_mpi(start(&bytes[at], count, MPI_BYTE, peer, tag, handle_, &requests.emplace_back()),
-                call);
+  const auto post = [&](const char* call, auto start, const auto& parcels) {
+    for (const auto& [peer, bytes] : parcels) {
+      for (std::uint64_t at = 0; at < bytes.size(); at += largest_message) {
+        const auto count = static_cast<int>(std::min(largest_message, bytes.size() - at));
+        check_mpi(
+            start(&bytes[at], count, MPI_BYTE, peer, parcel_tag, handle_, &requests.emplace_back()),
+            call);
+      }
     }
   };
-  for (int peer = 0; peer < size_; ++peer) post("MPI_Irecv", MPI_Irecv, rooms[peer], peer);
-  for (int step = 0; step < size_; ++step) {
-    const int peer = (rank_ + step) % size_;
-    post("MPI_Isend", MPI_Isend, outgoing(peer), peer);
-  }
+  post("MPI_Irecv", MPI_Irecv, rooms);
+  post("MPI_Isend", MPI_Isend, outgoing);
   for (MPI_Request& request : requests) wait_yielding("MPI_Test", request);
 }
 

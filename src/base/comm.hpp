@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,6 +17,9 @@ namespace belay::detail {
 
 /// Throws ErrorCode::mpi_failed unless `result` is MPI_SUCCESS.
 void check_mpi(int result, const char* call);
+
+template <class T>
+using ByRank = std::map<int, std::vector<T>>;
 
 /// Names a communicator without owning it, since freeing one is collective. All calls that
 /// communicate are collective.
@@ -45,17 +49,17 @@ class Comm {
   /// Returns the root's bytes, of any length.
   [[nodiscard]] std::string broadcast(std::string bytes, int root) const;
 
-  /// Sends `outgoing[r]` to rank r, and returns what each rank has sent here.
+  /// For ranks that do not know who sends to them. Its cost grows with what is sent, and with the
+  /// logarithm of the number of ranks.
   template <class T>
-  [[nodiscard]] std::vector<std::vector<T>> exchange(
-      const std::vector<std::vector<T>>& outgoing) const {
-    std::vector<std::vector<T>> incoming;
-    exchange_bytes([&](int peer) { return std::as_bytes(std::span(outgoing[peer])); },
-                   [&](int peer, std::uint64_t bytes) {
-                     incoming.resize(size_);
-                     incoming[peer].resize(bytes / sizeof(T));
-                     return std::as_writable_bytes(std::span(incoming[peer]));
-                   });
+  [[nodiscard]] ByRank<T> exchange(const ByRank<T>& outgoing) const {
+    std::map<int, std::span<const std::byte>> parcels;
+    for (const auto& [peer, items] : outgoing) parcels[peer] = std::as_bytes(std::span(items));
+    ByRank<T> incoming;
+    exchange_bytes(parcels, [&](int peer, std::uint64_t bytes) {
+      incoming[peer].resize(bytes / sizeof(T));
+      return std::as_writable_bytes(std::span(incoming[peer]));
+    });
     return incoming;
   }
 
@@ -72,8 +76,11 @@ class Comm {
  private:
   void reduce(std::span<std::int64_t> values, MPI_Op operation) const;
 
+  /// Tells each peer its number, and returns the numbers that others have for this rank.
+  [[nodiscard]] std::map<int, std::uint64_t> announce(
+      const std::map<int, std::uint64_t>& numbers) const;
   void exchange_bytes(
-      const std::function<std::span<const std::byte>(int peer)>& outgoing,
+      const std::map<int, std::span<const std::byte>>& outgoing,
       const std::function<std::span<std::byte>(int peer, std::uint64_t bytes)>& room_for) const;
 
   MPI_Comm handle_;

@@ -27,6 +27,8 @@ template <class... Args>
 
 inline ErrorSite at_array(std::string_view name) { return {.array = std::string(name)}; }
 
+inline ErrorSite site_of(const Error& error) { return {error.rank(), error.array(), error.path()}; }
+
 /// The exception being handled, as an Error. Parts of its site that are empty come from `site`.
 /// Foreign exceptions can only have come from the application, so they become callback_failed.
 Error current_error(const ErrorSite& site = {});

@@ -185,15 +185,21 @@ int Index::writer_of(std::size_t array, std::uint64_t row) {
   if (catalog_.specs[array]->has(replicated)) return 0;
   int low = 0;
   int high = writers() - 1;
-  // Arrays are mostly cut alike, so the last answer is a good first guess.
-  for (int guess = last_writer_; low <= high; guess = low + ((high - low) / 2)) {
+  // From where an even cut would have it, in growing strides. Plain bisection would send all ranks
+  // to the same few records.
+  const auto rows = static_cast<double>(std::max(catalog_.contents.arrays[array].rows, row + 1));
+  int guess = static_cast<int>(static_cast<double>(row) / rows * writers());
+  for (int stride = 1; low <= high; stride = std::min(2 * stride, writers())) {
+    guess = std::clamp(guess, low, high);
     const ExtentRecord found = extent(array, guess);
     if (row < found.first_row) {
       high = guess - 1;
+      guess = std::max(guess - stride, low + ((high - low) / 2));
     } else if (row - found.first_row >= found.rows) {
       low = guess + 1;
+      guess = std::min(guess + stride, low + ((high - low) / 2));
     } else {
-      return last_writer_ = guess;
+      return guess;
     }
   }
   fail(ErrorCode::damaged, "no writer holds row {}", row);

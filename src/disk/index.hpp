@@ -66,7 +66,6 @@ class Index {
   std::size_t dataset_array_ = 0;
   std::map<std::uint64_t, std::unique_ptr<ByteSource>> subfiles_;
   std::map<int, WriterRecord> segments_;
-  int last_writer_ = 0;
 };
 
 }  // namespace belay::detail

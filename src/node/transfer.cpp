@@ -101,27 +101,13 @@ std::vector<std::string> swap_letters(const Comm& comm, std::vector<Letter> lett
 }
 
 std::vector<Letter> deliver_letters(const Comm& comm, std::vector<Letter> letters) {
-  std::map<int, std::string> by_peer;
-  for (const Letter& letter : letters) by_peer[letter.peer] += letter.text;
+  ByRank<char> outgoing;
+  for (const Letter& letter : letters)
+    std::ranges::copy(letter.text, std::back_inserter(outgoing[letter.peer]));
   letters.clear();
-  std::vector<char> writes_to(comm.size());
-  for (auto& [peer, text] : by_peer) {
-    writes_to[peer] = 1;
-    letters.push_back({peer, std::move(text)});
-  }
-  std::vector<char> hears_from(comm.size());
-  check_mpi(
-      MPI_Alltoall(writes_to.data(), 1, MPI_BYTE, hears_from.data(), 1, MPI_BYTE, comm.handle()),
-      "MPI_Alltoall");
-  std::vector<int> senders;
-  for (int peer = 0; peer < comm.size(); ++peer) {
-    if (hears_from[peer] != 0) senders.push_back(peer);
-  }
-  std::vector<Letter> received;
-  for (std::string& text : swap_letters(comm, std::move(letters), senders, false)) {
-    received.push_back({senders[received.size()], std::move(text)});
-  }
-  return received;
+  for (const auto& [peer, text] : comm.exchange(outgoing))
+    letters.push_back({peer, {text.begin(), text.end()}});
+  return letters;
 }
 
 std::size_t piece_bytes_for(Redundancy scheme, std::uint64_t buffer_bytes) {

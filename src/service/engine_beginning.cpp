@@ -147,8 +147,8 @@ SnapshotCopy Engine::begin_from(std::span<const Source> sources, const Restorer&
     note_damage("a checkpoint", *error);
     if (!first_damage) first_damage = error;
   }
-  fail(ErrorCode::damaged, {first_damage->rank(), first_damage->array(), first_damage->path()},
-       "{}; and no older checkpoint is sound", first_damage->cause());
+  fail(ErrorCode::damaged, site_of(*first_damage), "{}; and no older checkpoint is sound",
+       first_damage->cause());
 }
 
 Checkpoint Engine::restore_through(const Source& source, const Restorer& restorer) {

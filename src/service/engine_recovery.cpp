@@ -55,8 +55,8 @@ SnapshotCopy Engine::rollback(std::optional<std::uint64_t> id) {
       fail(ErrorCode::nothing_to_restore, "there is no {} to go back to", which);
     }
     const Error& last = *search.damage;
-    fail(ErrorCode::damaged, {last.rank(), last.array(), last.path()},
-         "there is no sound {} to go back to: {}", which, last.cause());
+    fail(ErrorCode::damaged, site_of(last), "there is no sound {} to go back to: {}", which,
+         last.cause());
   }
   retries_.reset();
   meter_.lost(restored->level, from_step - restored->step);
@@ -134,8 +134,7 @@ SnapshotCopy Engine::restore_from_store(const Source& source) {
   const Candidate& candidate = source.candidate;
   if (candidate.problem) {
     const Error& problem = *candidate.problem;
-    throw Error(ErrorCode::damaged, problem.cause(),
-                {problem.rank(), problem.array(), problem.path()});
+    throw Error(ErrorCode::damaged, problem.cause(), site_of(problem));
   }
   OpenCheckpoint checkpoint(comm_, source.store->open(candidate), source.level(), candidate.path);
   const Contents& contents = checkpoint.contents();

@@ -77,7 +77,7 @@ void LowerLevels::note_failure(Slot& slot, std::optional<Error> error) {
         Error(error->code(),
               fmt::format("step {} was not saved to the {} level: {}", slot.last_saved->step,
                           to_string(slot.store->level()), error->cause()),
-              {error->rank(), error->array(), error->path()});
+              site_of(*error));
   }
   slot.last_saved = slot.saved_before;
 }

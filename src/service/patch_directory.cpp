@@ -18,7 +18,7 @@ struct Claim {
 
 // Replies are two words: the holder's place, and the rank that wants it.
 void settle_key(std::uint64_t key, std::span<const Claim> holders, std::span<const Claim> takers,
-                bool may_leave_some, std::vector<Words>& replies) {
+                bool may_leave_some, ByRank<std::uint64_t>& replies) {
   if (holders.empty()) {
     fail(ErrorCode::unknown_name, {.rank = takers[0].rank}, "the checkpoint has no patch {}", key);
   }
@@ -37,19 +37,19 @@ void settle_key(std::uint64_t key, std::span<const Claim> holders, std::span<con
   reply.insert(reply.end(), {holders[0].place, static_cast<std::uint64_t>(takers[0].rank)});
 }
 
-std::vector<Words> settle_claims(const std::vector<Words>& incoming, bool may_leave_some) {
+ByRank<std::uint64_t> settle_claims(const ByRank<std::uint64_t>& incoming, bool may_leave_some) {
   std::vector<Claim> claims;
   std::vector<KeyedPlace> order;
-  for (std::size_t rank = 0; rank < incoming.size(); ++rank) {
-    for (std::size_t at = 0; at < incoming[rank].size(); at += 2) {
-      order.push_back({incoming[rank][at], claims.size()});
-      claims.push_back({static_cast<int>(rank), incoming[rank][at + 1]});
+  for (const auto& [rank, words] : incoming) {
+    for (std::size_t at = 0; at < words.size(); at += 2) {
+      order.push_back({words[at], claims.size()});
+      claims.push_back({rank, words[at + 1]});
     }
   }
   std::vector<KeyedPlace> spare;
   sort_by_key(order, spare);
 
-  std::vector<Words> replies(incoming.size());
+  ByRank<std::uint64_t> replies;
   std::vector<Claim> holders;
   std::vector<Claim> takers;
   for (std::size_t at = 0; at < order.size(); ++at) {
@@ -67,22 +67,22 @@ std::vector<Words> settle_claims(const std::vector<Words>& incoming, bool may_le
 
 std::vector<int> find_takers(const Comm& comm, std::span<const std::uint64_t> held,
                              std::span<const std::uint64_t> wanted, bool may_leave_some) {
-  std::vector<Words> outgoing;
+  ByRank<std::uint64_t> outgoing;
   std::vector<int> takers;
   comm.agree([&] {
     require_patch_count(wanted.size());
     takers.resize(held.size(), no_taker);
-    outgoing.resize(comm.size());
+
     const auto claim = [&](std::uint64_t key, std::uint64_t place) {
-      Words& claims = outgoing[mix(mix(0, key), 0) % outgoing.size()];
+      Words& claims = outgoing[static_cast<int>(mix(mix(0, key), 0) % comm.size())];
       claims.insert(claims.end(), {key, place});
     };
     for (std::size_t at = 0; at < held.size(); ++at) claim(held[at], at);
     for (const std::uint64_t key : wanted) claim(key, is_wanted);
   });
-  const std::vector<Words> claims = comm.exchange(outgoing);
+  const ByRank<std::uint64_t> claims = comm.exchange(outgoing);
   comm.agree([&] { outgoing = settle_claims(claims, may_leave_some); });
-  for (const Words& reply : comm.exchange(outgoing)) {
+  for (const auto& [rank, reply] : comm.exchange(outgoing)) {
     for (std::size_t at = 0; at < reply.size(); at += 2) {
       takers[reply[at]] = static_cast<int>(reply[at + 1]);
     }

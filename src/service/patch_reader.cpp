@@ -108,19 +108,18 @@ class PatchReader {
 
   // The data will come from each rank in the order of the rows that it sends here.
   void send_table() {
-    std::vector<Words> outgoing;
+    ByRank<std::uint64_t> outgoing;
     agree([&] {
-      outgoing.resize(comm_.size());
       for (std::uint64_t at = 0; at < takers_.size(); ++at) {
         if (takers_[at] == no_taker) continue;
         std::ranges::copy(row(share_, at), std::back_inserter(outgoing[takers_[at]]));
       }
     });
-    const std::vector<Words> incoming = comm_.exchange(outgoing);
+    const ByRank<std::uint64_t> incoming = comm_.exchange(outgoing);
     agree([&] {
       std::uint64_t elements = 0;
-      for (const Words& rows : incoming) {
-        cursors_.push_back(spec_.bytes_of(elements));
+      for (const auto& [peer, rows] : incoming) {
+        cursors_[peer] = spec_.bytes_of(elements);
         for (std::uint64_t at = 0; at < rows.size() / row_words_; ++at) {
           elements = spec_.bytes_of(elements + elements_in(row(rows, at))) / spec_.row_bytes;
         }
@@ -133,9 +132,8 @@ class PatchReader {
   void relay_window(RowRange window, const Buffer& staging) {
     const ReadRequest request{read_.stored.array, window, staging.data()};
     reader_.read({&request, 1});
-    std::vector<std::vector<std::byte>> outgoing;
+    ByRank<std::byte> outgoing;
     agree([&] {
-      outgoing.resize(comm_.size());
       const std::uint64_t window_end = window.first + window.count;
       for (; window.count != 0 && next_patch_ < takers_.size(); ++next_patch_) {
         const auto patch = row(share_, next_patch_);
@@ -152,10 +150,9 @@ class PatchReader {
         if (end > window_end) break;
       }
     });
-    const auto incoming = comm_.exchange(outgoing);
-    for (std::size_t peer = 0; peer < incoming.size(); ++peer) {
-      std::ranges::copy(incoming[peer], data_.data() + cursors_[peer]);
-      cursors_[peer] += incoming[peer].size();
+    for (const auto& [peer, bytes] : comm_.exchange(outgoing)) {
+      std::ranges::copy(bytes, data_.data() + cursors_[peer]);
+      cursors_[peer] += bytes.size();
     }
   }
 
@@ -186,7 +183,7 @@ class PatchReader {
 
   Words table_;
   Buffer data_;
-  std::vector<std::uint64_t> cursors_;  // Where each rank's next bytes go in data_.
+  std::map<int, std::uint64_t> cursors_;  // Where each rank's next bytes go in data_.
 };
 
 }  // namespace

@@ -119,7 +119,7 @@ std::optional<Error> Rings::finish_spill(const Comm& comm) {
   }
   return Error(error->code(),
                fmt::format("step {} was not copied to the host: {}", step, error->cause()),
-               {error->rank(), error->array(), error->path()});
+               site_of(*error));
 }
 
 }  // namespace belay::detail

@@ -15,6 +15,8 @@ add_test(NAME scale_test.32 CONFIGURATIONS slow
 set_tests_properties(scale_test.32 PROPERTIES TIMEOUT 600 LABELS slow
                      ENVIRONMENT "${belay_test_environment}")
 
+belay_add_test(soak_test SLOW SOURCES soak_test.cpp RANKS 2 TIMEOUT 1200 LINKS belay::belay)
+
 belay_add_test(tutorial_test SERIAL SOURCES blocks_example_test.cpp tutorial_test.cpp
                LINKS belay_test_launch belay_test_support belay::belay)
 add_dependencies(tutorial_test belay_blocks belay_tutorial_1 belay_tutorial_2)
