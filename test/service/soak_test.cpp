@@ -15,7 +15,7 @@ struct Footprint {
   std::int64_t files = 0;
   std::int64_t mappings = 0;
   /// MPI numbers its handles from a list of free ones, so a leak drives the number of a new one up.
-  std::map<std::string, int> new_handles;
+  std::map<std::string, int> new_handles{};
 };
 
 Footprint footprint() {
