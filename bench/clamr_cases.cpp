@@ -37,8 +37,8 @@ Columns read_state(const std::filesystem::path& path, const std::vector<AnyArray
   return columns;
 }
 
-void time_states(benchmark::State& state, const std::string& mesh, int first_cycle,
-                 Storage storage) {
+void time_states(benchmark::State& state, const std::string& mesh, int first_cycle, Storage storage,
+                 bool has_budget) {
   const char* root = std::getenv("BELAY_REFERENCE_DATA");
   if (root == nullptr) {
     state.SkipWithError("skipped: BELAY_REFERENCE_DATA is not set");
@@ -61,12 +61,21 @@ void time_states(benchmark::State& state, const std::string& mesh, int first_cyc
     }
   };
   change();
-  Service service(MPI_COMM_WORLD, load.state(), fixed_options());
+  const std::uint64_t raw = load.bytes() / ranks();
+  Service service(
+      MPI_COMM_WORLD, load.state(),
+      fixed_options(has_budget ? Options{.memory = {.depth = 100, .budget = 4 * raw}} : Options{}));
   service.start();
   bool sound = true;
   compare(state, load.bytes(), change,
           {"snapshot", [&] { sound = !service.finish_step() && sound; }},
           {load.memcpy_baselines().front(), load.fmemopen_baseline()});
+
+  if (has_budget) {
+    state.counters["held"] = static_cast<double>(service.snapshots().size());
+    state.counters["peak"] = static_cast<double>(load.state().memory_report().pool.peak_bytes) /
+                             static_cast<double>(raw);
+  }
 
   const Columns& saved = cycles[current];
   change();
@@ -82,12 +91,14 @@ void time_states(benchmark::State& state, const std::string& mesh, int first_cyc
 
 void add_clamr_cases() {
   for (const auto& data : {std::pair{"n256-l2", 9000}, std::pair{"n512-l3", 6000}}) {
-    for (const Storage storage : {Storage::copied, Storage::shared}) {
-      add_case(
-          fmt::format("clamr_{}_{}", data.first, storage == Storage::copied ? "copy" : "shared"),
-          201,
-          [=](benchmark::State& state) { time_states(state, data.first, data.second, storage); });
-    }
+    const auto add = [&](const char* kind, Storage storage, bool has_budget) {
+      add_case(fmt::format("clamr_{}_{}", data.first, kind), 201, [=](benchmark::State& state) {
+        time_states(state, data.first, data.second, storage, has_budget);
+      });
+    };
+    add("copy", Storage::copied, false);
+    add("shared", Storage::shared, false);
+    add("budget", Storage::bound, true);
   }
 }
 

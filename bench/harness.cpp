@@ -71,6 +71,7 @@ void compare(benchmark::State& state, std::uint64_t bytes, const Action& change,
     state.counters[name == first ? "ratio" : "ratio_" + name] = median(work_times) / seconds;
   }
   state.counters[first + "_ms"] = 1e3 * fastest[first];
+  state.counters["bytes"] = static_cast<double>(bytes);
   state.SetBytesProcessed(static_cast<std::int64_t>(bytes) * state.iterations());
 }
 

@@ -77,10 +77,12 @@ void add_memory_cases() {
   add("rollback_bound", time_rollbacks, {.storage = Storage::bound});
   add("copy_two_threads", time_snapshots, {.threads = 2});
 
-  const std::array<std::pair<std::string, std::uint64_t>, 3> sizes{
-      {{"64KiB", mebibyte / 16}, {"1MiB", mebibyte}, {"2.5GiB", 2560 * mebibyte}}};
+  const std::array<std::pair<std::string, std::uint64_t>, 4> sizes{{{"64KiB", mebibyte / 16},
+                                                                    {"1MiB", mebibyte},
+                                                                    {"1GiB", 1024 * mebibyte},
+                                                                    {"2.5GiB", 2560 * mebibyte}}};
   for (const auto& [size, bytes] : sizes) {
-    add("copy_" + size, time_snapshots, {.bytes = bytes, .with_fmemopen = true});
+    add("copy_" + size, time_snapshots, {.bytes = bytes, .with_fmemopen = bytes <= standard_bytes});
     add("shared_" + size, time_snapshots, {.bytes = bytes, .storage = Storage::shared});
     add("restore_" + size, time_rollbacks, {.bytes = bytes});
   }

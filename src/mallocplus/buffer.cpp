@@ -30,6 +30,8 @@ void Buffer::protect(std::size_t bytes, bool has_ghosts) const {
 
 void Buffer::unseal() const {
   if (!*this) return;
+  // What its only holder writes into is no longer a snapshot's.
+  if (allocation_->is_counted) allocation_->pool->uncount(*allocation_);
   allocation_->seal.valid = false;
   allocation_->seal.is_incompressible = false;
   allocation_->seal.checksums.clear();

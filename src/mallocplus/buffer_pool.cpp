@@ -68,6 +68,12 @@ void BufferPool::count(Allocation& allocation) {
   usage_.peak_snapshot_bytes = std::max(usage_.peak_snapshot_bytes, usage_.snapshot_bytes);
 }
 
+void BufferPool::uncount(Allocation& allocation) noexcept {
+  const std::scoped_lock lock(mutex_);
+  allocation.is_counted = false;
+  usage_.snapshot_bytes -= allocation.capacity;
+}
+
 std::size_t BufferPool::class_for(std::uint64_t bytes) const {
   if (bytes > 2 * limits::array_bytes) {
     fail(ErrorCode::limit_exceeded, "a buffer of {} is past the limit", format_bytes(bytes));
@@ -115,7 +121,7 @@ void BufferPool::take_back(Allocation* allocation) noexcept {
   allocation->idle_since = ++returns_;
   allocation->next_idle = std::exchange(idle_[class_of(allocation->capacity)], allocation);
   usage_.used_bytes -= allocation->capacity;
-  if (std::exchange(allocation->is_counted, false)) usage_.snapshot_bytes -= allocation->capacity;
+
   usage_.idle_bytes += allocation->capacity;
 }
 

@@ -51,6 +51,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   /// Of at most `room` bytes, beside which the idle buffers must fit if it is a new one.
   Buffer take(std::uint64_t bytes, std::uint64_t room);
   void count(Allocation& allocation);
+  void uncount(Allocation& allocation) noexcept;
   Allocation* reuse(std::size_t size_class, std::uint64_t room = no_limit);
   Allocation* create(std::size_t size_class);
   void make_room(std::size_t size_class, std::uint64_t room);

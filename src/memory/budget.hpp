@@ -8,7 +8,7 @@
 namespace belay::detail {
 
 /// The host memory that one rank's snapshots may take. A buffer counts from when a snapshot first
-/// holds it until it is back in its pool, whoever holds it last.
+/// holds it until it is back in its pool, or the application writes into it again.
 class Budget {
  public:
   /// Frees some memory, or returns false if nothing more can go.

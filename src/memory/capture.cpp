@@ -99,8 +99,9 @@ class Planner {
  private:
   void place(Entry& entry, PassJob& job, Snapshot::Data& data) {
     const std::uint64_t bytes = job.source.size();
-    if (entry.spec->has(by_reference) && memory_.hold(entry.owned.buffer, bytes)) {
-      if (!entry.owned.buffer.is_shared()) entry.owned.buffer.unseal();
+    const bool is_by_reference = entry.spec->has(by_reference);
+    if (is_by_reference && !entry.owned.buffer.is_shared()) entry.owned.buffer.unseal();
+    if (is_by_reference && memory_.hold(entry.owned.buffer, bytes)) {
       data.buffer = entry.owned.buffer;
       data.is_reference = true;
       return;

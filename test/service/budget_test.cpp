@@ -148,6 +148,22 @@ TEST(Budget, CoversPatchesAndArraysHeldByReference) {
   EXPECT_LE(run.state.memory_report().pool.peak_snapshot_bytes, budget);
 }
 
+TEST(Budget, ABufferThatTheApplicationUsesAgainNoLongerCounts) {
+  ProtectedState run({.memory = {.budget = 2 * raw_bytes}});
+  const auto now = run.ramp("now", budget_rows, 0, by_reference);
+  const auto next = run.ramp("next", budget_rows, 0, scratch);
+  run.service.start();
+  // A refused snapshot has held each of the two buffers in turn.
+  run.service.add_check("never", [] { return false; });
+  for (int time = 0; time < 3; ++time) {
+    std::ignore = next.overwrite(budget_rows);
+    run.state.swap(now, next);
+    std::ignore = next.overwrite(budget_rows);
+    EXPECT_TRUE(all_throw(ErrorCode::check_failed, "never", [&] { run.service.snapshot(); }));
+  }
+  EXPECT_LE(run.state.memory_report().pool.peak_snapshot_bytes, 2 * raw_bytes);
+}
+
 TEST(Budget, FourRawSnapshotsOfARealStateHoldTen) {
   const auto path = reference_data("clamr/n512-l3-cycle06000.h5");
   if (!path) GTEST_SKIP() << "BELAY_REFERENCE_DATA is not set";

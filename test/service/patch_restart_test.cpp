@@ -196,6 +196,15 @@ TEST_P(PatchRestart, AreStoredFlatWithATableOfGlobalOffsets) {
   EXPECT_TRUE(job.v.patches.empty());
 }
 
+// Never write these files again: they stand for what users have stored.
+TEST_P(PatchRestart, FilesOfVersion1StillOpen) {
+  const auto golden = std::filesystem::path(BELAY_GOLDEN_FOLDER) / "patches-v1";
+  PatchJob job(MPI_COMM_WORLD, {});
+  const auto keys = written_by(rank(), ranks());
+  job.service.restart(golden.string() + file(0).extension().string(), {.keys = {{"boxes", keys}}});
+  EXPECT_TRUE(job.holds(keys, 0.5));
+}
+
 TEST_P(PatchRestart, CanBeAdoptedConvertedOrRefused) {
   write(options(1), 1);
   Registry state;
