@@ -3,7 +3,7 @@ add_library(belay_test_disk STATIC faulty_file_system.cpp sample.cpp)
 target_link_libraries(belay_test_disk PUBLIC belay_internal belay_test_support)
 
 belay_add_test(disk_round_trip_test SOURCES round_trip_test.cpp RANKS 1 7 LINKS belay_test_disk)
-# Makes MPICH see three nodes.
+# Makes MPI see three nodes.
 set_property(TEST disk_round_trip_test.7 APPEND PROPERTY ENVIRONMENT MPIR_CVAR_NUM_CLIQUES=3)
 
 belay_add_test(disk_file_test SOURCES bad_input_test.cpp golden_test.cpp

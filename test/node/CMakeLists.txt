@@ -3,7 +3,7 @@ target_link_libraries(belay_test_node PUBLIC belay_test_disk)
 
 belay_add_test(node_placement_test SERIAL SOURCES placement_test.cpp)
 belay_add_test(node_loss_test SOURCES loss_test.cpp RANKS 7 LINKS belay_test_node)
-# Makes MPICH see three nodes.
+# Makes MPI see three nodes.
 set_property(TEST node_loss_test.7 APPEND PROPERTY ENVIRONMENT MPIR_CVAR_NUM_CLIQUES=3)
 
 belay_add_test(node_store_test SOURCES golden_test.cpp service_test.cpp store_test.cpp sweep_test.cpp

@@ -13,7 +13,10 @@ set(belay_test_environment
   HWLOC_PLUGINS_PATH=/nonexistent  # hwloc's plugins leak.
   UCX_MEM_EVENTS=no                # UCX's hooks fight the sanitizers.
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-  OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
+  OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+  # What polite_polling.cpp does for MPICH. A rank's background thread may use any core.
+  OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_threads_pthreads_yield_strategy=nanosleep
+  PRTE_MCA_hwloc_default_binding_policy=none)
 
 # belay_add_test(NAME SOURCES ... [RANKS 1 2 ...] [LINKS ...] [TIMEOUT s] [SLOW] [SERIAL])
 #

@@ -33,6 +33,16 @@ class RankListener : public testing::EmptyTestEventListener {
 
 }  // namespace
 
+#ifndef MPICH
+// Lets other MPIs pretend to have several nodes, as MPICH does when this variable is set.
+extern "C" int MPI_Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info,
+                                   MPI_Comm* newcomm) {
+  const char* nodes = std::getenv("MPIR_CVAR_NUM_CLIQUES");
+  if (nodes == nullptr) return PMPI_Comm_split_type(comm, split_type, key, info, newcomm);
+  return PMPI_Comm_split(comm, belay::test::rank() % std::atoi(nodes), key, newcomm);
+}
+#endif
+
 int main(int argc, char** argv) {
   const char* threads = std::getenv("BELAY_TEST_THREADS");
   const bool funneled = threads != nullptr && std::string_view(threads) == "funneled";
