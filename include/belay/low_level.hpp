@@ -16,7 +16,8 @@ class Service;
 BELAY_API bool is_on_device(const void* address);
 
 /// Local. Verifies this rank's part of one array in one of Service::snapshots(), and only then
-/// copies it to `destination`, which has its size and may be on the GPU.
+/// copies it to `destination`, which has its size and may be on the GPU. A compressed snapshot is
+/// unpacked for this, outside the budget.
 BELAY_API void read_from_snapshot(Service& service, std::uint64_t id, std::string_view array,
                                   std::span<std::byte> destination);
 

@@ -70,6 +70,7 @@ void LivePatches::list(const ArraySpec& spec, const PatchLister& lister) {
   elements_ = 0;
   AnyPatchList list(*this);
   lister(list);
+  std::ignore = spec.bytes_of(elements_);
   by_key_.resize(size());
   by_address_.resize(size());
   for (std::size_t at = 0; at < size(); ++at) {
@@ -85,8 +86,16 @@ void LivePatches::list(const ArraySpec& spec, const PatchLister& lister) {
   }
 }
 
+// Without the call to memcmp that == makes.
+static bool is_same_shape(const Shape& a, const Shape& b) {
+  std::uint64_t differences = a.dimensions() ^ b.dimensions();
+  for (std::size_t at = 0; at < a.dimensions(); ++at) differences |= a[at] ^ b[at];
+  return differences == 0;
+}
+
 void LivePatches::add(const Patch<void>& patch) {
-  if (patches_.empty() || patch.shape != last_form_.shape || patch.strides != last_form_.strides) {
+  if (patches_.empty() || !is_same_shape(patch.shape, last_form_.shape) ||
+      !is_same_shape(patch.strides, last_form_.strides)) {
     last_form_ = add_form(patch);
   }
   const Form& form = last_form_;
@@ -94,7 +103,7 @@ void LivePatches::add(const Patch<void>& patch) {
     fail(ErrorCode::invalid_argument, "patch {} has elements but a null address", patch.key);
   }
   require_patch_count(patches_.size() + 1);
-  std::ignore = spec_->bytes_of(elements_ + form.elements);
+  if (elements_ > limits::array_bytes) std::ignore = spec_->bytes_of(elements_);
   patches_.push_back({patch.key, patch.version, form.elements, static_cast<std::byte*>(patch.data),
                       nullptr, static_cast<std::uint32_t>(form.shape.dimensions()), form.is_strided,
                       form.extents_at});

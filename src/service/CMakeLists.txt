@@ -13,6 +13,7 @@ belay_add_layer(service
     engine_recovery.cpp
     engine_replay.cpp
     engine_saving.cpp
+    engine_verdict.cpp
     history.cpp
     inspect.cpp
     job_statistics.cpp

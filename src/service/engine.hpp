@@ -53,9 +53,12 @@ class Engine {
   }
 
   // engine.cpp
-  std::optional<Fault> check(const CheckResult& own_check);
+
   void wait();
   void close(bool run_completed);
+
+  // engine_verdict.cpp
+  std::optional<Fault> check(const CheckResult& own_check);
 
   // engine_saving.cpp
   std::optional<Fall> finish_step(const CheckResult& own_check);
@@ -161,13 +164,15 @@ class Engine {
   Tally agree(Vote vote);
   /// Opens a call that does not judge the state. `prepare` is local.
   void agree_on_call(Call call, std::uint64_t arguments, const std::function<void()>& prepare);
+  void finish_spill();
+  void shut_down(bool run_completed);
+
+  // engine_verdict.cpp
   Verdict try_state(Trial trial);
   Verdict try_once(Trial trial);
   void capture(Trial& trial, std::span<Entry* const> entries);
-  void finish_spill();
   void examine(Trial& trial, Vote& vote, std::optional<double>& time);
   [[noreturn]] void throw_schema_difference(const Trial& trial);
-  void shut_down(bool run_completed);
 
   // engine_saving.cpp
   [[nodiscard]] Trial trial_for(Call call, const SnapshotRequest& request) const;

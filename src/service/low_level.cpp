@@ -10,10 +10,11 @@ void read_from_snapshot(Service& service, std::uint64_t id, std::string_view arr
                         std::span<std::byte> destination) {
   using namespace detail;
   Engine& engine = Engine::of(service);
-  const SnapshotPtr snapshot = engine.rings().newest(id).snapshot;
+  SnapshotPtr snapshot = engine.rings().newest(id).snapshot;
   if (!snapshot || snapshot->info().id != id) {
     fail(ErrorCode::nothing_to_restore, "no snapshot in memory has id {}", id);
   }
+  if (snapshot->is_packed()) snapshot = snapshot->unpacked(Budget(engine.table().spaces()));
   const auto& arrays = snapshot->manifest().arrays;
   const auto found = std::ranges::lower_bound(
       arrays, array, {}, [](const ArrayExtent& held) { return std::string_view(held.spec->name); });

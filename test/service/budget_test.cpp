@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "belay/low_level.hpp"
 #include "service/node_memory.hpp"
 #include "support/disk_fixture.hpp"
 #include "support/patch_owner.hpp"
@@ -77,6 +78,15 @@ TEST(Budget, OlderSnapshotsAreCompressedAndEachRestores) {
     }
     EXPECT_LE(job.allocator->peak, 3 * raw_bytes);
   }
+}
+
+TEST(Budget, OneArrayCanBeReadFromACompressedSnapshot) {
+  BudgetRun job({.memory = {.depth = 5, .budget = 3 * raw_bytes}});
+  job.run.service.start();
+  job.run_to(4);
+  read_from_snapshot(job.run.service, job.run.service.snapshots().back().id, "u",
+                     std::as_writable_bytes(std::span(job.values)));
+  EXPECT_TRUE(job.is_at(0));
 }
 
 TEST(Budget, TheRankWithTheLeastRoomDecidesForAll) {
