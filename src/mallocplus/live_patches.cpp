@@ -13,13 +13,9 @@ void AnyPatchList::add(const Patch<void>& patch) { patches_->add(patch); }
 
 namespace detail {
 
-// By the leading digits in which the keys differ, and only as deep as it takes: random keys need
-// two or three of their eight.
-static void sort_range(std::span<KeyedPlace> items, std::span<KeyedPlace> spare) {
-  if (items.size() <= 32) {
-    std::ranges::sort(items, {}, &KeyedPlace::key);
-    return;
-  }
+// Into runs of at most 32 that are in order among themselves. It goes by the leading digits in
+// which the keys differ, and only as deep as it takes: one digit is enough for random keys.
+static void sort_roughly(std::span<KeyedPlace> items, std::span<KeyedPlace> spare) {
   std::uint64_t varying = 0;
   for (const KeyedPlace& item : items) varying |= item.key ^ items.front().key;
   if (varying == 0) return;
@@ -37,7 +33,7 @@ static void sort_range(std::span<KeyedPlace> items, std::span<KeyedPlace> spare)
   for (const KeyedPlace& item : items) spare[ends[digit_of(item)]++] = item;
   std::copy_n(spare.begin(), items.size(), items.begin());
   for (std::size_t first = 0; const std::size_t end : ends) {
-    if (end - first > 1) sort_range(items.subspan(first, end - first), spare);
+    if (end - first > 32) sort_roughly(items.subspan(first, end - first), spare);
     first = end;
   }
 }
@@ -46,7 +42,13 @@ void sort_by_key(std::vector<KeyedPlace>& items, std::vector<KeyedPlace>& spare)
   if (std::ranges::is_sorted(items, {}, &KeyedPlace::key)) return;
   require_patch_count(items.size() / 2);  // Twice the limit, for those held and those wanted.
   spare.resize(items.size());
-  sort_range(items, spare);
+  sort_roughly(items, spare);
+  for (std::size_t at = 1; at < items.size(); ++at) {
+    const KeyedPlace item = items[at];
+    std::size_t hole = at;
+    for (; hole > 0 && items[hole - 1].key > item.key; --hole) items[hole] = items[hole - 1];
+    items[hole] = item;
+  }
 }
 
 void require_patch_shape(const ArraySpec& spec, std::uint64_t key, const Shape& shape) {

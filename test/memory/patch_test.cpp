@@ -87,6 +87,35 @@ TEST(Patches, TakeAnyStridesAndElementSize) {
   }
 }
 
+TEST(Patches, ComeBackInTheOrderOfTheirKeysHoweverThoseCluster) {
+  std::mt19937_64 random(3);
+  Registry state;
+  const auto patches = state.allocate_patches<std::uint64_t>("u", 1);
+  for (int count = 0; count < 20'000; ++count) {
+    const std::uint64_t key = (random() % 3 << 62U) | (random() >> (2 + (random() % 62)));
+    if (!patches.contains(key)) patches.add(key, 1)(0) = ~key;
+  }
+  Service service(MPI_COMM_SELF, state);
+  service.start();
+  std::vector<PatchInfo> given;
+  state.remove("u");
+  service.rollback();
+  std::vector<std::uint64_t> cells;
+  state.bind_patches<std::uint64_t>(
+      "u", 1,
+      [&](auto& list) {
+        for (std::size_t at = 0; at < given.size(); ++at) list.add({given[at].key, 1, &cells[at]});
+      },
+      [&](std::span<const PatchInfo> wanted) {
+        given = to_vector(wanted);
+        cells.resize(given.size());
+      });
+  EXPECT_GT(given.size(), 15'000U);
+  EXPECT_TRUE(std::ranges::is_sorted(given, {}, &PatchInfo::key));
+  EXPECT_TRUE(std::ranges::equal(given, cells, {}, &PatchInfo::key, std::bit_not{}));
+  service.close();
+}
+
 TEST(Patches, UnchangedOnesAreSharedAndNotRead) {
   ProtectedState run({.memory = {.depth = 8}});
   PatchOwner code(run.state, "u", 0, {.checks = finite});
