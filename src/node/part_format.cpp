@@ -30,12 +30,13 @@ void require_sense(const PartHeader& header) {
   const auto within = [](int value, int least, int most) {
     return value >= least && value <= most;
   };
-  bool sound =
-      header.state <= PartState::committed && edition.first_stamp > 0 &&
-      edition.first_stamp <= edition.stamp && edition.stamp <= limits::step &&
-      within(edition.ranks, 1, limits::ranks) && within(header.rank, 0, edition.ranks - 1) &&
-      within(edition.scheme.data, 1, most_stripe_pieces) &&
-      within(edition.scheme.parity, 0, most_stripe_pieces) && header.bytes <= most_part_bytes;
+  bool sound = header.state <= PartState::committed && edition.first_stamp > 0 &&
+               edition.first_stamp <= edition.stamp && edition.stamp <= limits::step &&
+               within(edition.ranks, 1, limits::ranks) &&
+               within(header.rank, 0, edition.ranks - 1) &&
+               within(edition.scheme.data, 1, most_stripe_pieces) &&
+               within(edition.scheme.parity, 0, most_stripe_pieces) &&
+               header.bytes <= most_part_bytes && (header.number != 0 || header.sources.empty());
   if (sound && header.number != 0 && header.state != PartState::blank) {
     sound = within(header.parity_index, 0, edition.scheme.parity - 1) &&
             std::ssize(header.sources) == edition.scheme.data;
