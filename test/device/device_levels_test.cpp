@@ -232,17 +232,17 @@ TEST_F(Delayed, EveryDeviceErrorIsAgreedAndLosesNothing) {
     run.service.start();
     run.service.wait();
     if (is_last_rank()) gpu->calls_until_failure = failures;
+    std::optional<Checkpoint> checkpoint;
     try {
       run.service.snapshot({.level = Level::disk});
       run.service.wait();
       run.service.rollback();
-      Checkpoint checkpoint(MPI_COMM_WORLD, folder.path());
-      checkpoint.restore(run.state);
-      checkpoint.close();
+      checkpoint.emplace(MPI_COMM_WORLD, folder.path()).restore(run.state);
     } catch (const Error& error) {
       EXPECT_EQ(error.code(), ErrorCode::device_failed) << error.what();
       EXPECT_EQ(error.rank(), ranks() - 1) << error.what();
     }
+    if (checkpoint) checkpoint->close();
     failed = detail::Comm(MPI_COMM_WORLD).any(is_last_rank() && gpu->calls_until_failure < 0);
     gpu->calls_until_failure = -1;
     run.service.rollback();

@@ -1,13 +1,11 @@
 #include <hdf5.h>
 #include <sys/stat.h>
-#if defined(__SANITIZE_ADDRESS__)
-#include <sanitizer/lsan_interface.h>
-#endif
 
 #include "disk/codec.hpp"
 #include "disk/layout.hpp"
 #include "encode/block_pass.hpp"
 #include "sample.hpp"
+#include "support/leaks.hpp"
 
 namespace belay::test {
 namespace {
@@ -90,9 +88,7 @@ TEST_F(BadInput, EveryChangedByteOfABelayFileIsNoticed) {
 }
 
 TEST_F(BadInput, NoChangedByteOfAnHdf5FileYieldsWrongData) {
-#if defined(__SANITIZE_ADDRESS__)
-  const __lsan::ScopedDisabler hdf5_leaks_the_headers_that_it_refuses;
-#endif
+  const LeaksAllowed hdf5_leaks_the_headers_that_it_refuses;
   for (const Compression compression : {Compression::none, Compression::lz4}) {
     write_alone(small, 2, path, {.format = FileFormat::hdf5, .compression = compression});
     testing::internal::CaptureStderr();

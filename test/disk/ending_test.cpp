@@ -50,12 +50,14 @@ TEST(Ending, NeitherHangsNorKeepsTheLockNorCommits) {
   const TempDir dir;
   std::string found = "found 0";
   for (const std::string ending : {"killed", "finalized", "destroyed"}) {
-    const Outcome outcome = launch({std::filesystem::read_symlink("/proc/self/exe"),
-                                    "--gtest_also_run_disabled_tests", "--gtest_filter=Job.*"},
-                                   {.ranks = 2,
-                                    .directory = dir.path(),
-                                    .environment = {"ENDING=" + ending},
-                                    .timeout_seconds = 60});
+    // Without close(), the communicator and the buffer of an open collective are left to MPI.
+    const Outcome outcome =
+        launch({std::filesystem::read_symlink("/proc/self/exe"), "--gtest_also_run_disabled_tests",
+                "--gtest_filter=Job.*"},
+               {.ranks = 2,
+                .directory = dir.path(),
+                .environment = {"ENDING=" + ending, "LSAN_OPTIONS=detect_leaks=0"},
+                .timeout_seconds = 60});
     SCOPED_TRACE(ending + "\n" + outcome.out + outcome.err);
     EXPECT_EQ(outcome.exit_code == 0, ending != "killed");
     EXPECT_NE(outcome.out.find(found), std::string::npos);

@@ -12,6 +12,12 @@
 #include "node/part_format.hpp"
 #include "node_job.hpp"
 #include "support/disk_fixture.hpp"
+#include "support/leaks.hpp"
+
+// A store that is destroyed during a save leaves the buffers of its open requests to MPI.
+extern "C" const char* __lsan_default_suppressions() {
+  return "leak:Exchange::run\nleak:Transfer::Transfer\nleak:swap_letters\n";
+}
 
 namespace belay::test {
 namespace {
@@ -196,6 +202,7 @@ TEST(NodeStore, AFolderRemovedUnderALiveRunIsMadeAgain) {
 }
 
 TEST(NodeStore, SavesRunBehindTheCallerAndADestructorDoesNotWaitForOthers) {
+  const LeaksAllowed only_close_frees_the_communicator;
   const RamDir folder;
   const Options options = node_options(folder.path(), two_plus_one);
   {
@@ -219,6 +226,7 @@ TEST(NodeStore, SavesRunBehindTheCallerAndADestructorDoesNotWaitForOthers) {
 }
 
 TEST(NodeStore, ADestructorMayComeAtAnyPointOfASave) {
+  const LeaksAllowed only_close_frees_the_communicator;
   const RamDir folder;
   const Options options = node_options(folder.path(), two_plus_one);
   for (int pause = 0; pause < 8; ++pause) {
