@@ -9,6 +9,7 @@ option(BELAY_BUILD_BENCH "Build belay_bench" ${PROJECT_IS_TOP_LEVEL})
 option(BELAY_INSTALL "Add belay's install rules" ${PROJECT_IS_TOP_LEVEL})
 option(BELAY_UNITY_BUILD "Compile belay's sources in batches" ON)
 option(BELAY_WERROR "Treat warnings as errors" OFF)
+option(BELAY_FUZZ "Instrument for libFuzzer, and build belay_fuzzer" OFF)
 set(BELAY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL)

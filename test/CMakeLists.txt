@@ -4,6 +4,9 @@ find_package(rapidcheck REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
 # Tests are quicker to build this way, and spend their time in the library anyway.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O0;-Wno-conversion>")
+if(BELAY_FUZZ)  # Only the coverage of the product guides the fuzzer.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=fuzzer-no-link>)
+endif()
 
 include(support/Support.cmake)
 
@@ -20,3 +23,4 @@ add_subdirectory(apps)
 add_subdirectory(tool)
 add_subdirectory(bindings)
 add_subdirectory(exports)
+add_subdirectory(fuzz)

@@ -47,6 +47,9 @@ set_source_files_properties(run/settings.cpp PROPERTIES
 set_source_files_properties(run/settings.cpp io/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # These loops vectorise only when all is inlined, which must not depend on the size of a batch.
 set_source_files_properties(solver/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(BELAY_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")  # Instrumented, they cannot be.
+  set_source_files_properties(solver/kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-pass-failed)
+endif()
 
 if(BELAY_CUDA)
   target_sources(clamr_parts PRIVATE gpu/cuda_backend.cpp gpu/cuda_launch.cu)

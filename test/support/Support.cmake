@@ -1,6 +1,10 @@
 # Linked into the tests, and preloaded into the programs that they launch.
 add_library(belay_polite_polling SHARED support/polite_polling.cpp)
 target_link_libraries(belay_polite_polling PRIVATE ${CMAKE_DL_LIBS})
+if(BELAY_SANITIZE)  # Not every such program has a sanitizer's runtime.
+  target_compile_options(belay_polite_polling PRIVATE -fno-sanitize=all)
+  target_link_options(belay_polite_polling PRIVATE -fno-sanitize=all)
+endif()
 
 add_library(belay_test_support STATIC support/support.cpp)
 target_include_directories(belay_test_support PUBLIC ${PROJECT_SOURCE_DIR}/test)
@@ -12,6 +16,7 @@ target_link_libraries(belay_test_main PUBLIC belay_test_support ${CMAKE_DL_LIBS}
 set(belay_test_environment
   HWLOC_PLUGINS_PATH=/nonexistent  # hwloc's plugins leak.
   UCX_MEM_EVENTS=no                # UCX's hooks fight the sanitizers.
+  ASAN_OPTIONS=verify_asan_link_order=0  # It would refuse to come after the preloaded library.
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
   OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
   # What polite_polling.cpp does for MPICH. A rank's background thread may use any core.
@@ -63,8 +68,6 @@ endfunction()
 add_library(belay_test_launch STATIC support/launch.cpp)
 target_link_libraries(belay_test_launch PUBLIC belay_test_support)
 add_dependencies(belay_test_launch belay_polite_polling)
-# A sanitizer's runtime refuses to come after a preloaded library.
-string(REPLACE "," "+" sanitizers "${BELAY_SANITIZE}")  # A comma would end the expression below.
 target_compile_definitions(belay_test_launch PRIVATE
   BELAY_MPIEXEC="${MPIEXEC_EXECUTABLE}"
-  BELAY_PRELOAD="$<$<NOT:$<BOOL:${sanitizers}>>:$<TARGET_FILE:belay_polite_polling>>")
+  BELAY_PRELOAD="$<TARGET_FILE:belay_polite_polling>")
