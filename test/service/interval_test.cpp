@@ -4,6 +4,7 @@
 #include <random>
 
 #include "service/simulated_job.hpp"
+#include "support/leaks.hpp"
 
 namespace belay::test {
 namespace {
@@ -96,6 +97,7 @@ constexpr double seconds_per_step = 60;
 // Each failure ends a launch without close(), and the next resumes from the folder.
 double waste_of_launches(Interval every, Weather weather, std::int64_t steps) {
   const TempDir folder("/dev/shm");
+  const LeaksAllowed only_close_frees_the_communicator;
   Failures interruptions(weather.seconds_between_failures);
   for (double before = 0;;) {
     SimulatedJob job({.memory = {.every = never},
@@ -176,6 +178,7 @@ TEST(Automatic, ARollbackDoesNotPutOffTheNextSave) {
 }
 
 TEST(Automatic, OnlyLaunchesThatDidNotCloseWereInterrupted) {
+  const LeaksAllowed only_close_frees_the_communicator;
   const TempDir folder;
   const auto launch = [&](bool closes) {
     SimulatedJob job({.disk = {.every = automatic, .directory = folder.path()}});

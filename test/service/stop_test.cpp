@@ -3,6 +3,7 @@
 #include <ctime>
 
 #include "service/simulated_job.hpp"
+#include "support/leaks.hpp"
 
 namespace belay::test {
 namespace {
@@ -126,6 +127,7 @@ TEST_F(Stops, ReachCodesWithTheirOwnLoopAndCanBeCleared) {
 }
 
 TEST_F(Stops, FormerHandlersComeBackWithTheLastService) {
+  const LeaksAllowed only_close_frees_the_communicator;
   static volatile std::sig_atomic_t calls = 0;
   const auto former = std::signal(SIGUSR2, [](int) { calls = calls + 1; });
   {
