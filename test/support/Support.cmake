@@ -17,6 +17,7 @@ set(belay_test_environment
   HWLOC_PLUGINS_PATH=/nonexistent  # hwloc's plugins leak.
   UCX_MEM_EVENTS=no                # UCX's hooks fight the sanitizers.
   ASAN_OPTIONS=verify_asan_link_order=0  # It would refuse to come after the preloaded library.
+  OMPI_MCA_btl=^tcp                # All ranks are local, and it warns of odd interfaces.
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
   OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
   # What polite_polling.cpp does for MPICH. A rank's background thread may use any core.

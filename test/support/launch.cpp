@@ -10,6 +10,19 @@
 #include "support/support.hpp"
 
 namespace belay::test {
+namespace {
+
+// Open MPI's launcher adds a notice between two rules when a rank fails, and cannot be told not to.
+std::string without_launcher_notice(std::string text) {
+  const std::string rule = std::string(74, '-') + '\n';
+  const std::size_t begin = text.find(rule + "prterun ");
+  if (begin == std::string::npos) return text;
+  const std::size_t last_rule = text.find(rule, begin + rule.size());
+  if (last_rule != std::string::npos) text.erase(begin, last_rule + rule.size() - begin);
+  return text;
+}
+
+}  // namespace
 
 Outcome launch(const std::vector<std::string>& command, const Launch& how) {
   std::vector<std::string> words{"timeout", "-k", "5", std::to_string(how.timeout_seconds), "env"};
@@ -41,7 +54,7 @@ Outcome launch(const std::vector<std::string>& command, const Launch& how) {
     return {-1, "", ""};
   }
   return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-          read_file(output / "out"), read_file(output / "err"),
+          read_file(output / "out"), without_launcher_notice(read_file(output / "err")),
           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
 }
 
