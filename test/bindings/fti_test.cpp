@@ -9,6 +9,7 @@
 #include "belay/fault_injection.hpp"
 #include "belay/inspect.hpp"
 #include "belay/low_level.hpp"
+#include "support/leaks.hpp"
 #include "support/support.hpp"
 
 namespace belay::test {
@@ -41,7 +42,10 @@ class Fti : public testing::Test {
         "verbosity = 3\n",
         node_size, (folder / "local").string(), (folder / "global").string());
   }
-  [[nodiscard]] int init() const { return FTI_Init(config.c_str(), MPI_COMM_WORLD); }
+  [[nodiscard]] int init() const {
+    const LeaksAllowed each_fti_comm_world_stays_valid;
+    return FTI_Init(config.c_str(), MPI_COMM_WORLD);
+  }
   void begin(const std::string& more_keys = "") const {
     write_config(basic_keys() + more_keys);
     EXPECT_EQ(init(), FTI_SCES);
