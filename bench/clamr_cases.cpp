@@ -73,8 +73,9 @@ void time_states(benchmark::State& state, const std::string& mesh, int first_cyc
 
   if (has_budget) {
     state.counters["held"] = static_cast<double>(service.snapshots().size());
-    state.counters["peak"] = static_cast<double>(load.state().memory_report().pool.peak_bytes) /
-                             static_cast<double>(raw);
+    state.counters["peak"] =
+        static_cast<double>(load.state().memory_report().pool.peak_snapshot_bytes) /
+        static_cast<double>(raw);
   }
 
   const Columns& saved = cycles[current];
@@ -98,7 +99,7 @@ void add_clamr_cases() {
     };
     add("copy", Storage::copied, false);
     add("shared", Storage::shared, false);
-    add("budget", Storage::bound, true);
+    add("budget", Storage::copied, true);
   }
 }
 
