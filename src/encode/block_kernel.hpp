@@ -33,6 +33,19 @@ struct BlockResult {
 
 using BlockKernel = BlockResult (*)(const BlockTask&);
 
+struct PairResult {
+  std::uint64_t first_checksum;
+  std::uint64_t second_checksum;
+  bool both_in_range;
+};
+
+/// Two short blocks side by side, which draws on memory as the halves of a long one do. Both are
+/// of the same whole number of KiB and the same range, are hashed, have a `next`, and stream to the
+/// start of a cache line.
+using PairKernel = PairResult (*)(const BlockTask& first, const BlockTask& second);
+
+PairResult run_pair_baseline(const BlockTask& first, const BlockTask& second);
+PairResult run_pair_avx2(const BlockTask& first, const BlockTask& second);
 BlockResult run_block_baseline(const BlockTask& task);
 BlockResult run_block_avx2(const BlockTask& task);
 

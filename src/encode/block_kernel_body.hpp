@@ -66,6 +66,16 @@ static inline Bits line_out_of_range(const std::byte* line, T min, T max) {
   return bad;
 }
 
+template <bool any_finite>
+static inline bool is_all_good(Bits bad) {
+  bool good = true;
+  for (std::size_t lane = 0; lane < vector_bytes / sizeof(long long); ++lane) {
+    // Without the sign, which x - x has when rounding downwards.
+    good = good && (bad[lane] & (any_finite ? INT64_MAX : -1)) == 0;
+  }
+  return good;
+}
+
 template <class T>
 static bool tail_in_range(const std::byte* tail, std::size_t bytes, T min, T max) {
   bool good = true;
@@ -149,15 +159,42 @@ template <class T, bool any_finite, Copy copy>
   }
 
   const std::size_t tail = pieces * piece_bytes;
-  bool in_range = !check || tail_in_range(source + tail, bytes - tail, min, max);
-  for (std::size_t lane = 0; lane < vector_bytes / sizeof(long long); ++lane) {
-    // Without the sign, which x - x has when rounding downwards.
-    in_range = in_range && (bad[lane] & (any_finite ? INT64_MAX : -1)) == 0;
-  }
+  const bool in_range = is_all_good<any_finite>(bad) &&
+                        (!check || tail_in_range(source + tail, bytes - tail, min, max));
   if (!hash) return {0, in_range};
   std::size_t count = pieces;
   if (tail < bytes) hashes[count++] = little_endian(hash_any_length(source + tail, bytes - tail));
   return {hash_any_length(hashes, count * sizeof(std::uint64_t)), in_range};
+}
+
+template <class T, bool any_finite = false>
+[[gnu::flatten]] static PairResult run_pair_as(const BlockTask& first, const BlockTask& second) {
+  constexpr bool check = !std::is_void_v<T>;
+  using Number = std::conditional_t<check, T, double>;
+  const auto min = static_cast<Number>(first.min);
+  const auto max = static_cast<Number>(first.max);
+  const std::size_t pieces = first.bytes / piece_bytes;
+  if (pieces == 0 || pieces > most_pieces) __builtin_unreachable();
+  const std::size_t lead = pieces > 1 ? 2 * piece_bytes : piece_bytes;
+  std::uint64_t hashes[2][most_pieces];  // NOLINT(modernize-avoid-c-arrays): see block_kernel.hpp
+  Bits bad{};
+  for (std::size_t turn = 0; turn < 2 * pieces; ++turn) {
+    const BlockTask& task = turn % 2 == 0 ? first : second;
+    const std::size_t start = turn / 2 * piece_bytes;
+    const std::byte* const source = task.source + start;
+    std::byte* const destination = task.destination + start;
+    const std::byte* const ahead =
+        start + lead < task.bytes ? source + lead : task.next + (start + lead - task.bytes);
+    hashes[turn % 2][turn / 2] = little_endian(XXH3_64bits(source, piece_bytes));
+#pragma GCC unroll 4
+    for (std::size_t line = 0; line < piece_bytes; line += line_bytes) {
+      __builtin_prefetch(ahead + line);
+      if constexpr (check) bad |= line_out_of_range<Number, any_finite>(source + line, min, max);
+      copy_line<Copy::streaming>(source + line, destination + line);
+    }
+  }
+  return {hash_any_length(hashes[0], pieces * sizeof(std::uint64_t)),
+          hash_any_length(hashes[1], pieces * sizeof(std::uint64_t)), is_all_good<any_finite>(bad)};
 }
 
 template <class T, bool any_finite = false>
@@ -166,6 +203,21 @@ static BlockResult run_block_of(const BlockTask& task) {
   if (task.streaming && task.bytes >= piece_bytes)
     return run_block_as<T, any_finite, Copy::streaming>(task);
   return run_block_as<T, any_finite, Copy::cached>(task);
+}
+
+static inline PairResult run_pair(const BlockTask& first, const BlockTask& second) {
+  switch (first.lane) {
+    case Lane::float32:
+      return run_pair_as<float>(first, second);
+    case Lane::float64:
+      if (first.min == -DBL_MAX && first.max == DBL_MAX)
+        return run_pair_as<double, true>(first, second);
+      return run_pair_as<double>(first, second);
+    case Lane::int32:
+      return run_pair_as<std::int32_t>(first, second);
+    default:
+      return run_pair_as<void>(first, second);
+  }
 }
 
 static inline BlockResult run_block(const BlockTask& task) {

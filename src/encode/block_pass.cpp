@@ -20,8 +20,8 @@ bool has_avx2() {
 
 std::vector<NamedKernel> available_kernels() {
   std::vector<NamedKernel> kernels;
-  if (has_avx2()) kernels.push_back({"avx2", run_block_avx2});
-  kernels.push_back({"baseline", run_block_baseline});
+  if (has_avx2()) kernels.push_back({"avx2", run_block_avx2, run_pair_avx2});
+  kernels.push_back({"baseline", run_block_baseline, run_pair_baseline});
   return kernels;
 }
 

@@ -20,6 +20,7 @@ constexpr std::uint64_t block_count(std::uint64_t bytes) {
 struct NamedKernel {
   std::string_view name;
   BlockKernel run;
+  PairKernel run_pair;
 };
 
 /// The kernels that this processor can run, the fastest first. All give the same results.

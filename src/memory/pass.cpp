@@ -43,6 +43,13 @@ struct Pass::Worker {
   const ArraySpec* checked = nullptr;
   LaneRange range;
   alignas(64) std::array<std::byte, block_bytes> gathered;
+
+  LaneRange range_of(const PassJob& job) {
+    if (!job.check) return {};
+    if (std::exchange(checked, job.spec) != job.spec)
+      range = lane_range(job.spec->type, job.spec->options.checks);
+    return range;
+  }
 };
 
 void Pass::clear() {
@@ -69,8 +76,12 @@ void Pass::run_host_jobs() {
     run_on_team();
   } else {
     Worker worker;
-    for (std::size_t at = 0; at < jobs_.size(); ++at)
-      run_blocks(worker, at, 0, blocks_in(jobs_[at]));
+    const auto run_whole = [&](std::size_t at) { run_blocks(worker, at, 0, blocks_in(jobs_[at])); };
+    const std::size_t half = jobs_.size() / 2;
+    std::size_t paired = 0;
+    while (paired < half && run_pair(worker, paired, half + paired)) ++paired;
+    for (std::size_t at = paired; at < half; ++at) run_whole(at);
+    for (std::size_t at = half + paired; at < jobs_.size(); ++at) run_whole(at);
     if (streaming_) finish_streaming();
   }
   keep_findings(jobs_);
@@ -90,6 +101,39 @@ void Pass::keep_findings(std::span<const PassJob> jobs) {
   }
 }
 
+bool Pass::run_pair(Worker& worker, std::size_t first, std::size_t second) {
+  const PassJob& one = jobs_[first];
+  const std::size_t bytes = one.source.size();
+  const auto fits = [&](const PassJob& job) {
+    return job.spec == one.spec && job.check == one.check && job.source.size() == bytes &&
+           job.striding == Striding::none && job.checksums != nullptr &&
+           job.destination != nullptr &&
+           reinterpret_cast<std::uintptr_t>(job.destination) % 64 == 0;
+  };
+  if (!streaming_ || bytes == 0 || bytes % 1024 != 0 || bytes > block_bytes / 2 || !fits(one) ||
+      !fits(jobs_[second]))
+    return false;
+  const LaneRange range = worker.range_of(one);
+  if (one.check && range.lane == Lane::none) return false;
+  const auto task_for = [&](std::size_t at) -> BlockTask {
+    const PassJob& job = jobs_[at];
+    __builtin_prefetch(job.checksums, 1);
+    return {job.source.data(),
+            job.destination,
+            bytes,
+            true,
+            true,
+            range.lane,
+            range.min,
+            range.max,
+            at + 1 < jobs_.size() ? jobs_[at + 1].source.data() : job.source.data() + bytes};
+  };
+  const PairResult result = kernel_.run_pair(task_for(first), task_for(second));
+  *one.checksums = result.first_checksum;
+  *jobs_[second].checksums = result.second_checksum;
+  return result.both_in_range;
+}
+
 void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, std::uint64_t end) {
   if (first == end) return;
   PassJob& job = jobs_[index];
@@ -102,10 +146,7 @@ void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, st
     move_strided(job, worker.gathered.data());
     source = {worker.gathered.data(), source.size()};
   }
-  if (job.check && std::exchange(worker.checked, job.spec) != job.spec) {
-    worker.range = lane_range(job.spec->type, job.spec->options.checks);
-  }
-  const LaneRange range = job.check ? worker.range : LaneRange{};
+  const LaneRange range = worker.range_of(job);
   const bool hash = job.checksums != nullptr || job.expected != nullptr;
   const std::byte* const next_job =
       index + 1 < jobs_.size() ? jobs_[index + 1].source.data() : nullptr;
@@ -114,9 +155,9 @@ void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, st
     if (job.checksums != nullptr) __builtin_prefetch(job.checksums + block, 1);
     const std::size_t bytes = std::min<std::uint64_t>(block_bytes, source.size() - offset);
     const BlockResult result =
-        kernel_({source.data() + offset, job.destination ? job.destination + offset : nullptr,
-                 bytes, hash, streaming_, range.lane, range.min, range.max,
-                 offset + bytes == source.size() ? next_job : nullptr});
+        kernel_.run({source.data() + offset, job.destination ? job.destination + offset : nullptr,
+                     bytes, hash, streaming_, range.lane, range.min, range.max,
+                     offset + bytes == source.size() ? next_job : nullptr});
     if (job.checksums != nullptr) job.checksums[block] = result.checksum;
     if (job.expected != nullptr && job.expected[block] != result.checksum) {
       lower_to(job.first_damaged_block, block);

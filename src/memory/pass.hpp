@@ -40,13 +40,15 @@ class Pass {
 
   void run_host_jobs();
   void run_blocks(Worker& worker, std::size_t index, std::uint64_t first, std::uint64_t end);
+  /// False if they are no such pair as the kernel takes, or need a closer look.
+  bool run_pair(Worker& worker, std::size_t first, std::size_t second);
   void run_on_team();
   void keep_findings(std::span<const PassJob> jobs);
 
   DevicePass device_;
   ThreadTeam team_;
   std::size_t most_waiting_;
-  BlockKernel kernel_ = fastest_kernel();
+  NamedKernel kernel_ = available_kernels().front();
   std::vector<PassJob> jobs_;
   std::vector<PassJob> device_jobs_;
   std::vector<PassJob> findings_;

@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "encode/block_pass.hpp"
 #include "encode/convert.hpp"
@@ -27,7 +28,7 @@ std::uint64_t checksum_by_the_book(std::span<const std::byte> block) {
 
 TEST(Kernel, CopiesAndHashesAtAnySizeAndAlignment) {
   const auto bytes = random_bytes(block_bytes + 64, 1);
-  for (const auto& [name, run] : available_kernels()) {
+  for (const auto& [name, run, run_pair] : available_kernels()) {
     for (const std::size_t size :
          {0, 1, 63, 1023, 1024, 1025, 1087, 2048, 3072, 5000, 65535, 65536}) {
       for (std::size_t shift = 0; shift < 64; shift += 3) {
@@ -46,6 +47,40 @@ TEST(Kernel, CopiesAndHashesAtAnySizeAndAlignment) {
   }
 }
 
+TEST(Kernel, APairGivesWhatEachBlockGivesAlone) {
+  alignas(64) std::array<double, 2 * 512> copy{};
+  std::vector<double> values(copy.size());
+  std::iota(values.begin(), values.end(), 0.5);
+  const auto bytes = std::as_bytes(std::span(values));
+  for (const NamedKernel& kernel : available_kernels()) {
+    for (const std::size_t size : {1024, 3072, 4096}) {
+      const auto run = [&] {
+        const auto task = [&](std::size_t at) {
+          return BlockTask{&bytes[at],  &std::as_writable_bytes(std::span(copy))[at],
+                           size,        true,
+                           true,        Lane::float64,
+                           0,           1e9,
+                           bytes.data()};
+        };
+        const PairResult result = kernel.run_pair(task(0), task(size));
+        finish_streaming();
+        return result;
+      };
+      copy = {};
+      const PairResult result = run();
+      EXPECT_EQ(result.first_checksum, checksum_by_the_book(bytes.first(size)));
+      EXPECT_EQ(result.second_checksum, checksum_by_the_book(bytes.subspan(size, size)));
+      EXPECT_EQ(std::memcmp(copy.data(), values.data(), 2 * size), 0);
+      EXPECT_TRUE(result.both_in_range);
+      for (double& value : std::span(values).first(2 * size / sizeof(double))) {
+        value = -value;
+        ASSERT_FALSE(run().both_in_range) << kernel.name << ' ' << value;
+        value = -value;
+      }
+    }
+  }
+}
+
 template <class T>
 void expect_found_everywhere(T good, T bad, const Checks& checks) {
   const LaneRange range = lane_range(element_type<T>(), checks);
@@ -53,7 +88,7 @@ void expect_found_everywhere(T good, T bad, const Checks& checks) {
   const auto bytes = std::as_bytes(std::span(values));
   const BlockTask task{bytes.data(), nullptr,    bytes.size(), false,
                        false,        range.lane, range.min,    range.max};
-  for (const auto& [name, run] : available_kernels()) {
+  for (const auto& [name, run, run_pair] : available_kernels()) {
     ASSERT_TRUE(run(task).in_range) << name << ' ' << good;
     for (std::size_t at = 0; at < values.size(); ++at) {
       values[at] = bad;

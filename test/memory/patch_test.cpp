@@ -46,6 +46,22 @@ TEST(Patches, AreCheckedOnStepsThatSaveNothingButTheirGhostsAreNot) {
   EXPECT_EQ(run.service.finish_step().value().fault.index, 89'999U);
 }
 
+// Enough of one size to be copied in pairs, past the cache.
+TEST(Patches, ManyOfOneSizeAreCheckedAndComeBack) {
+  ProtectedState run;
+  PatchOwner code(run.state, "u", 0, {.checks = finite});
+  for (int patch = 0; patch < 1500; ++patch) code.set(my_key(patch), {16, 32}, patch);
+  const auto saved = code.values();
+  run.service.start();
+  for (int patch = 1400; patch < 1464; patch += 21) {
+    code.view(my_key(patch))(15, 31) = INFINITY;
+    const Fault fault = run.service.finish_step().value().fault;
+    EXPECT_EQ(fault.key, patch * ranks());
+    EXPECT_EQ(fault.index, 511U);
+  }
+  EXPECT_TRUE(code.values() == saved);
+}
+
 struct Odd {
   std::array<float, 3> values;
 };
