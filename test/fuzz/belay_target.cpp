@@ -49,7 +49,7 @@ void mend_segment(const FileBytes& file, const detail::WriterRecord& segment, st
   }
 }
 
-void run_belay(std::string input, const Path& folder) {
+void run_belay(const std::string& input, const Path& folder) {
   std::vector<std::string> files = files_in(input);
   const FileBytes main{files[0]};
   mend_belay_head(main, 0);

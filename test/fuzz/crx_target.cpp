@@ -37,7 +37,8 @@ std::vector<std::string> crx_seeds(const Path& /*folder*/) {
   return {seed};
 }
 
-void run_crx(std::string input, const Path& folder) {
+void run_crx(const std::string& given, const Path& folder) {
+  std::string input = given;
   if (input.size() >= crx_header_bytes) {
     input.insert(crx_header_bytes, crx_mesh_at - crx_header_bytes, '\0')
         .append(crx_tail_bytes, '\0');

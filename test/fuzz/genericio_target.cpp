@@ -76,7 +76,7 @@ void mend_genericio(std::string& text) {
   mend_crc(text, 0, file.get(8));
 }
 
-void run_genericio(std::string input, const Path& folder) {
+void run_genericio(const std::string& input, const Path& folder) {
   std::vector<std::string> files = files_in(input);
   for (std::size_t at = 0; at < files.size(); ++at) {
     mend_genericio(files[at]);

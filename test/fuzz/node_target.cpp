@@ -61,7 +61,7 @@ void write_part(const std::string& input, const Path& run) {
              front + blocks + table + table + front);
 }
 
-void run_node(std::string input, const Path& folder) {
+void run_node(const std::string& input, const Path& folder) {
   const Path run = folder / detail::node_folder_name(0) / "run-1b59c92b905a1d87";
   std::filesystem::create_directories(run);
   write_part(input, run);

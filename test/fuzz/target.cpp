@@ -39,11 +39,12 @@ FuzzTarget fuzz_target(std::string_view name) {
   throw std::invalid_argument("the targets are belay, crx, genericio and node");
 }
 
-std::optional<Error> try_input(const FuzzTarget& target, std::string input, const Path& folder) {
+std::optional<Error> try_input(const FuzzTarget& target, const std::string& input,
+                               const Path& folder) {
   std::filesystem::remove_all(folder);
   std::filesystem::create_directory(folder);
   try {
-    target.run(std::move(input), folder);
+    target.run(input, folder);
     return std::nullopt;
   } catch (const Error& error) {
     require_own_error(error);

@@ -22,7 +22,7 @@ struct FuzzTarget {
   std::vector<std::string> (*seeds)(const Path& folder);
   /// Mends the input's checksums, writes it into the empty folder, and reads it as users would.
   /// Throws belay::Error if it is refused, and std::logic_error if belay breaks a promise.
-  void (*run)(std::string input, const Path& folder);
+  void (*run)(const std::string& input, const Path& folder);
 };
 
 FuzzTarget belay_target();
@@ -32,7 +32,8 @@ FuzzTarget node_target();
 FuzzTarget fuzz_target(std::string_view name);
 
 /// Empties the folder first. Returns why the input was refused, if it was.
-std::optional<Error> try_input(const FuzzTarget& target, std::string input, const Path& folder);
+std::optional<Error> try_input(const FuzzTarget& target, const std::string& input,
+                               const Path& folder);
 
 /// An input holds several files with this between them.
 inline constexpr std::string_view next_file = "-next file-";

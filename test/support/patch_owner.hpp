@@ -26,7 +26,7 @@ class PatchOwner {
       for (const auto& [key, shape] : wanted) make(key, shape);
     };
     const auto list = [this](PatchList<double>& out) {
-      for (auto held = patches.rbegin(); held != patches.rend(); ++held) out.add(view(held->first));
+      for (auto held = patches.end(); held != patches.begin();) out.add(view((--held)->first));
     };
     state.bind_patches<double>(name, 2, list, allocates ? allocate : nullptr, std::move(options));
   }

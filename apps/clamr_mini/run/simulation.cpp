@@ -2,6 +2,7 @@
 
 #include <belay/belay.hpp>
 #include <cmath>
+#include <csignal>
 
 #include "gpu/device.hpp"
 #include "io/digest.hpp"
@@ -160,6 +161,8 @@ class Simulation {
     save_last_step();
     if (is_finished()) service_->clear_stop();
     report_.stop_reason = service_->stop_reason();
+    // This rank's own signal may come only after another's has stopped the run.
+    for (const int signal : service_->options().stop.signals) std::signal(signal, SIG_IGN);
     describe_ending();
     progress_.print_summary(report_, service_->statistics());
     if (settings_.statistics) console_.print("\n" + to_string(*report_.statistics));
