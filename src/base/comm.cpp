@@ -67,6 +67,13 @@ Comm Comm::duplicate() const {
   return Comm(copy);
 }
 
+Comm Comm::split_by_host() const {
+  MPI_Comm host = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_split_type(handle_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host),
+            "MPI_Comm_split_type");
+  return Comm(host);
+}
+
 void Comm::free() {
   if (handle_ != MPI_COMM_NULL) check_mpi(MPI_Comm_free(&handle_), "MPI_Comm_free");
 }

@@ -30,6 +30,8 @@ class Comm {
 
   /// A duplicate that returns errors instead of aborting. Call free() on it.
   [[nodiscard]] Comm duplicate() const;
+  /// The ranks that share memory with this one. Call free() on it.
+  [[nodiscard]] Comm split_by_host() const;
   void free();
 
   [[nodiscard]] MPI_Comm handle() const { return handle_; }

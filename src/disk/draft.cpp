@@ -193,10 +193,7 @@ void validate_write_options(const DiskOptions& options) {
 
 std::int64_t node_key(const Comm& comm, const DiskOptions& options) {
   if (options.subfiles != one_per_node) return 0;
-  MPI_Comm handle = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_split_type(comm.handle(), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &handle),
-            "MPI_Comm_split_type");
-  Comm node(handle);
+  Comm node = comm.split_by_host();
   std::int64_t highest_rank = comm.rank();
   node.max({&highest_rank, 1});
   node.free();

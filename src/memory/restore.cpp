@@ -12,18 +12,28 @@ struct Verified {
   bool can_be_adopted = false;
 };
 
+PassJob verifying(const Snapshot& snapshot, std::size_t array) {
+  const auto checksums = snapshot.checksums(array);
+  return {.spec = snapshot.manifest().arrays[array].spec.get(),
+          .source = snapshot.bytes(array),
+          .expected = checksums.empty() ? nullptr : checksums.data(),
+          .source_space = snapshot.data(array).buffer.space(),
+          .gpu = snapshot.needs_staging(array) ? snapshot.gpu() : nullptr};
+}
+
+[[noreturn]] void fail_damaged_block(const PassJob& job) {
+  fail(ErrorCode::damaged, at_array(job.spec->name),
+       "the block at byte {} has changed since it was saved",
+       job.first_damaged_block * block_bytes);
+}
+
 // The buffer that the live array will get, or will be filled from.
 Verified plan_restore(Pass& pass, BufferPool& host_pool, const Snapshot& snapshot,
                       std::size_t array, const EntryPtr& target) {
   const ArraySpec& spec = *snapshot.manifest().arrays[array].spec;
   const Snapshot::Data& data = snapshot.data(array);
   if (!data.buffer) return {};
-  const auto checksums = snapshot.checksums(array);
-  PassJob job{.spec = &spec,
-              .source = snapshot.bytes(array),
-              .expected = checksums.empty() ? nullptr : checksums.data(),
-              .source_space = data.buffer.space(),
-              .gpu = snapshot.needs_staging(array) ? snapshot.gpu() : nullptr};
+  PassJob job = verifying(snapshot, array);
   Verified verified{data.buffer, target && target->owned.buffer == data.buffer};
   const bool is_on_host =
       job.gpu == nullptr && space_of(target ? *target->spec : spec) == Space::host;
@@ -73,11 +83,17 @@ StateChange prepare_rollback(Pass& pass, EntryTable& table, const Snapshot& snap
           patches.info(patches.patch_with(job.patch_offset / job.spec->row_bytes));
       blaming(job.spec->name, [&] { patches.fail_damaged(patch.key); });
     }
-    fail(ErrorCode::damaged, at_array(job.spec->name),
-         "the block at byte {} has changed since it was saved",
-         job.first_damaged_block * block_bytes);
+    fail_damaged_block(job);
   }
   return change;
+}
+
+void verify_saved_array(const Snapshot& snapshot, std::size_t array) {
+  const PassJob job = verifying(snapshot, array);
+  if (job.expected == nullptr) return;
+  Pass pass(1);
+  pass.add(job);
+  if (const auto findings = pass.run(); !findings.empty()) fail_damaged_block(findings.front());
 }
 
 }  // namespace belay::detail

@@ -12,4 +12,7 @@ namespace belay::detail {
 StateChange prepare_rollback(Pass& pass, EntryTable& table, const Snapshot& snapshot,
                              const RollbackScope& scope = {});
 
+/// Local. Throws ErrorCode::damaged if a checksum of this array fails. Not for patches.
+void verify_saved_array(const Snapshot& snapshot, std::size_t array);
+
 }  // namespace belay::detail

@@ -38,10 +38,9 @@ std::string identity_of(const Options& options) {
 }
 
 Comm split_into_nodes(const Comm& comm, int ranks_per_node) {
+  if (ranks_per_node <= 0) return comm.split_by_host();
   MPI_Comm node = MPI_COMM_NULL;
-  check_mpi(ranks_per_node > 0
-                ? MPI_Comm_split(comm.handle(), comm.rank() / ranks_per_node, 0, &node)
-                : MPI_Comm_split_type(comm.handle(), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node),
+  check_mpi(MPI_Comm_split(comm.handle(), comm.rank() / ranks_per_node, 0, &node),
             "MPI_Comm_split");
   return Comm(node);
 }

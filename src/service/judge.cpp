@@ -40,12 +40,16 @@ Fault fault_from(const std::string& check, const CheckResult& result) {
   return {Fault::Kind::user_check, check, result.array, result.index, {}, printable(reason)};
 }
 
+std::string array_or_patch(const std::string& array, std::optional<std::uint64_t> key) {
+  return key ? fmt::format("{}[patch {}]", array, *key) : array;
+}
+
 Fault fault_from(const BadElement& bad) {
-  const std::string patch = bad.key ? fmt::format("[patch {}]", *bad.key) : "";
   return {.kind = Fault::Kind::array_check,
           .array = bad.array,
           .index = bad.index,
-          .reason = fmt::format("{}{}[{}] {}", bad.array, patch, bad.index, bad.problem),
+          .reason =
+              fmt::format("{}[{}] {}", array_or_patch(bad.array, bad.key), bad.index, bad.problem),
           .key = bad.key};
 }
 

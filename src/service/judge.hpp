@@ -17,6 +17,9 @@
 
 namespace belay::detail {
 
+/// As a fault names it: "rho", or "rho[patch 7]".
+std::string array_or_patch(const std::string& array, std::optional<std::uint64_t> key);
+
 Fault fault_from(const BadElement& bad);
 /// `check` is empty for the one that is given to the call.
 Fault fault_from(const std::string& check, const CheckResult& result);

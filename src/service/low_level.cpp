@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "memory/restore.hpp"
 #include "service/engine.hpp"
 
 namespace belay {
@@ -31,21 +32,8 @@ void read_from_snapshot(Service& service, std::uint64_t id, std::string_view arr
   if (destination.empty()) return;
 
   const auto at = static_cast<std::size_t>(found - arrays.begin());
-  const bool is_staged = snapshot->needs_staging(at);
-  if (const auto checksums = snapshot->checksums(at); !checksums.empty()) {
-    Pass pass(1);
-    pass.add({.spec = found->spec.get(),
-              .source = snapshot->bytes(at),
-              .expected = checksums.data(),
-              .source_space = snapshot->data(at).buffer.space(),
-              .gpu = is_staged ? snapshot->gpu() : nullptr});
-    if (const auto findings = pass.run(); !findings.empty()) {
-      fail(ErrorCode::damaged, at_array(array),
-           "the block at byte {} has changed since it was saved",
-           findings.front().first_damaged_block * block_bytes);
-    }
-  }
-  engine.table().spaces().copy({snapshot->bytes(at), is_staged ? Space::device : Space::host},
+  verify_saved_array(*snapshot, at);
+  engine.table().spaces().copy({snapshot->bytes(at), snapshot->data(at).buffer.space()},
                                destination.data(),
                                is_on_device(destination.data()) ? Space::device : Space::host);
 }

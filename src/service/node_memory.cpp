@@ -40,10 +40,7 @@ std::uint64_t node_memory_bytes(const std::filesystem::path& root) {
 
 std::uint64_t budget_of_rank(const Comm& comm, const MemoryOptions& options) {
   if (options.budget_share == 0) return options.budget;
-  MPI_Comm handle = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_split_type(comm.handle(), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &handle),
-            "MPI_Comm_split_type");
-  Comm node(handle);
+  Comm node = comm.split_by_host();
   const int ranks_here = node.size();
   node.free();
   std::uint64_t share = 0;

@@ -8,6 +8,7 @@
 #include "base/fail.hpp"
 #include "base/scalar_dispatch.hpp"
 #include "encode/block_pass.hpp"
+#include "service/judge.hpp"
 
 namespace belay::detail {
 namespace {
@@ -56,11 +57,13 @@ std::optional<std::string> compare_elements(const ElementType& type, const std::
   return std::nullopt;
 }
 
-Fault replay_fault(const std::string& array, std::optional<std::uint64_t> index, std::string why) {
+Fault replay_fault(const std::string& array, std::optional<std::uint64_t> index, std::string why,
+                   std::optional<std::uint64_t> key = {}) {
   return {.kind = Fault::Kind::replay_differs,
           .array = array,
           .index = index,
-          .reason = std::move(why)};
+          .reason = std::move(why),
+          .key = key};
 }
 
 std::optional<Fault> compare_tables(const std::string& name, const SavedPatches& first,
@@ -76,12 +79,10 @@ std::optional<Fault> compare_tables(const std::string& name, const SavedPatches&
     return at < patches.size() && info_at(patches).key == key ? to_string(info_at(patches).shape)
                                                               : "absent";
   };
-  Fault fault =
-      replay_fault(name, std::nullopt,
-                   fmt::format("{}[patch {}] was {} after the step, and {} after its replay", name,
-                               key, shape_in(first), shape_in(second)));
-  fault.key = key;
-  return fault;
+  return replay_fault(name, std::nullopt,
+                      fmt::format("{} was {} after the step, and {} after its replay",
+                                  array_or_patch(name, key), shape_in(first), shape_in(second)),
+                      key);
 }
 
 Fault element_fault(const Result& result, std::uint64_t index, std::string_view how) {
@@ -96,11 +97,8 @@ Fault element_fault(const Result& result, std::uint64_t index, std::string_view 
     key = row[patch_row::key];
     index -= row[patch_row::offset];
   }
-  const std::string patch = key ? fmt::format("[patch {}]", *key) : "";
-  Fault fault =
-      replay_fault(spec.name, index, fmt::format("{}{}[{}]{}", spec.name, patch, index, how));
-  fault.key = key;
-  return fault;
+  return replay_fault(spec.name, index,
+                      fmt::format("{}[{}]{}", array_or_patch(spec.name, key), index, how), key);
 }
 
 std::optional<Fault> compare_arrays(Result first, Result second) {
