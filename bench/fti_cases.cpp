@@ -12,11 +12,6 @@
 namespace belay::bench {
 namespace {
 
-const char* variable_or(const char* name, const char* otherwise) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : otherwise;
-}
-
 Options native_options(int level, const std::filesystem::path& folder) {
   if (level == 4) return fixed_options({.disk = {.directory = folder, .keep = 1}});
   const int half = ranks() / 2;
@@ -41,8 +36,7 @@ void start_fti(const std::filesystem::path& folder, const Workload& load) {
 }
 
 void time_fti_level(benchmark::State& state, int level) {
-  const ScratchFolder folder(level == 4 ? variable_or("BELAY_BENCH_DIR", ".")
-                                        : variable_or("BELAY_BENCH_NODE_DIR", "/dev/shm"));
+  const ScratchFolder folder = level == 4 ? ScratchFolder::on_disk() : ScratchFolder::on_node();
   Workload load(standard_bytes, Storage::bound);
   Service native(MPI_COMM_WORLD, load.state(), native_options(level, folder.path() / "native"));
   start_fti(folder.path(), load);

@@ -10,11 +10,6 @@ namespace {
 
 constexpr Redundancy three_plus_one{3, 1};
 
-std::filesystem::path parent_folder() {
-  const char* named = std::getenv("BELAY_BENCH_NODE_DIR");
-  return named != nullptr ? named : "/dev/shm";
-}
-
 class NodeCase {
  public:
   explicit NodeCase(Redundancy redundancy)
@@ -53,7 +48,7 @@ class NodeCase {
  private:
   void launch() { service_.emplace(MPI_COMM_WORLD, load.state(), options_); }
 
-  ScratchFolder folder_{parent_folder()};
+  ScratchFolder folder_ = ScratchFolder::on_node();
   Options options_;
   std::optional<Service> service_;
   std::optional<SnapshotCopy> restored_;

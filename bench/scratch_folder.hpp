@@ -26,14 +26,17 @@ class ScratchFolder {
     if (rank() == 0) std::filesystem::remove_all(path_, ignored);
   }
 
-  static ScratchFolder on_disk() {
-    const char* parent = std::getenv("BELAY_BENCH_DIR");
-    return ScratchFolder(parent != nullptr ? parent : ".");
-  }
+  static ScratchFolder on_disk() { return under("BELAY_BENCH_DIR", "."); }
+  static ScratchFolder on_node() { return under("BELAY_BENCH_NODE_DIR", "/dev/shm"); }
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
  private:
+  static ScratchFolder under(const char* variable, const char* otherwise) {
+    const char* parent = std::getenv(variable);
+    return ScratchFolder(parent != nullptr ? parent : otherwise);
+  }
+
   std::filesystem::path path_;
 };
 
