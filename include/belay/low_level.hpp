@@ -17,7 +17,8 @@ BELAY_API bool is_on_device(const void* address);
 
 /// Local. Verifies this rank's part of one array in one of Service::snapshots(), and only then
 /// copies it to `destination`, which has its size and may be on the GPU. A compressed snapshot is
-/// unpacked for this, outside the budget.
+/// unpacked for this, outside the budget. If the array is damaged, unknown or of another size, it
+/// throws and leaves `destination` as it was.
 BELAY_API void read_from_snapshot(Service& service, std::uint64_t id, std::string_view array,
                                   std::span<std::byte> destination);
 

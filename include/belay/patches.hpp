@@ -141,7 +141,9 @@ class PatchList {
 using PatchAllocator = std::function<void(std::span<const PatchInfo>)>;
 
 /// A handle to patches that the registry owns. It follows its name as an AnyArray does. A view of
-/// a patch is good until the patch is removed or restored. All calls are local.
+/// a patch is good until the patch is removed or restored. All calls are local, and one that throws
+/// changes nothing: ErrorCode::unknown_name for a key that this rank lacks, and duplicate_name for
+/// adding one that it has.
 class BELAY_API AnyPatches {
  public:
   AnyPatches() = default;

@@ -64,7 +64,7 @@ struct JobStatistics {
   }
 };
 
-/// A table of the levels that were used.
+/// Local. A table of the levels that were used.
 BELAY_API std::string to_string(const JobStatistics& statistics);
 
 }  // namespace belay
