@@ -11,12 +11,6 @@ namespace {
 
 using nlohmann::json;
 
-int occurrences(const std::string& text, std::string_view part) {
-  int count = 0;
-  for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
-  return count;
-}
-
 class Program : public testing::Test {
  protected:
   Outcome launch_on(int rank_count, const std::string& flags) {

@@ -39,12 +39,6 @@ std::string word_after(const std::string& text, std::string_view words) {
   return text.substr(first, text.find_first_of(" \n:;", first) - first);
 }
 
-int count_in(const std::string& text, std::string_view words) {
-  int count = 0;
-  for (auto at = text.find(words); at != std::string::npos; at = text.find(words, at + 1)) ++count;
-  return count;
-}
-
 /// One simulation, from its first launch until it ends.
 class StormRun {
  public:
@@ -231,7 +225,7 @@ class StormRun {
                     outcome.err, outcome.exit_code);
     SCOPED_TRACE(history_);
     count_what_struck(outcome);
-    const auto prints = [&](std::string_view words) { return count_in(outcome.out, words) > 0; };
+    const auto prints = [&](std::string_view words) { return occurrences(outcome.out, words) > 0; };
     if (prints("restarted at step")) {
       EXPECT_GE(std::stoi(word_after(outcome.out, "restarted at step")), recoverable.value_or(0));
     } else if (prints("coarse cells") && (!is_timed || prints("fell:") || prints("digest"))) {
@@ -244,18 +238,18 @@ class StormRun {
   }
 
   void count_what_struck(const Outcome& outcome) {
-    faults_["bad step"] += count_in(outcome.out, "fell:");
-    faults_["damaged snapshot"] += count_in(outcome.err, "skipping the memory snapshot");
-    faults_["full disk"] +=
-        std::min(1, count_in(outcome.err, "No space left") + count_in(outcome.err, "no room"));
-    events_["rollback from memory"] += count_in(outcome.out, "from memory;");
+    faults_["bad step"] += occurrences(outcome.out, "fell:");
+    faults_["damaged snapshot"] += occurrences(outcome.err, "skipping the memory snapshot");
+    faults_["full disk"] += std::min(
+        1, occurrences(outcome.err, "No space left") + occurrences(outcome.err, "no room"));
+    events_["rollback from memory"] += occurrences(outcome.out, "from memory;");
     for (const char* level : {"node", "disk"}) {
       events_[fmt::format("rollback from {}", level)] +=
-          count_in(outcome.out, fmt::format("from {};", level));
+          occurrences(outcome.out, fmt::format("from {};", level));
       events_[fmt::format("restart from {}", level)] +=
-          count_in(outcome.out, fmt::format("from {}:", level));
+          occurrences(outcome.out, fmt::format("from {}:", level));
     }
-    events_["rebuild from redundancy"] += count_in(outcome.err, "from the redundancy");
+    events_["rebuild from redundancy"] += occurrences(outcome.err, "from the redundancy");
     ++events_["launch"];
   }
 
@@ -266,7 +260,7 @@ class StormRun {
     };
     for (const char* crash :
          {"Segmentation", "Abort", "Bus error", "terminate called", "Sanitizer"}) {
-      EXPECT_EQ(count_in(outcome.out + outcome.err, crash), 0) << crash;
+      EXPECT_EQ(occurrences(outcome.out + outcome.err, crash), 0) << crash;
     }
     EXPECT_LT(outcome.seconds, 100) << "it has hung";
     if (outcome.out.find("finished at") != std::string::npos && !digest.empty()) {

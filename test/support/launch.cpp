@@ -58,4 +58,10 @@ Outcome launch(const std::vector<std::string>& command, const Launch& how) {
           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
 }
 
+int occurrences(const std::string& text, std::string_view part) {
+  int count = 0;
+  for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
 }  // namespace belay::test

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace belay::test {
@@ -22,5 +23,8 @@ struct Launch {
 
 /// Runs a program to its end, with no shell in between.
 Outcome launch(const std::vector<std::string>& command, const Launch& how = {});
+
+/// How often `part` stands in a program's output.
+int occurrences(const std::string& text, std::string_view part);
 
 }  // namespace belay::test
