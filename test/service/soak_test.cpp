@@ -80,10 +80,7 @@ TEST_P(Soak, AHundredThousandSnapshotsLeaveMemoryAndHandlesFlat) {
   const Footprint late = take_steps(90'000);
   service.close();
 
-  // MPICH 4.0 itself loses a little on all ranks but the first for each file that they open
-  // together.
-  const std::int64_t lost_by_mpi = GetParam() == FileFormat::hdf5 ? 1 << 20 : 0;
-  EXPECT_LT(late.heap_bytes - early.heap_bytes, (512 << 10) + lost_by_mpi);
+  EXPECT_LT(late.heap_bytes - early.heap_bytes, 512 << 10);
   EXPECT_LT(late.resident_bytes - early.resident_bytes, 2 << 20);
   EXPECT_LE(late.files, early.files + 2);  // A slot may be open or not.
   EXPECT_LE(late.mappings, early.mappings + 8);
