@@ -149,12 +149,12 @@ int belay_get_attribute_double(belay_registry* registry, const char* array, cons
 int belay_get_attribute_text(belay_registry* registry, const char* array, const char* name,
                              const char** value);
 
-/* Options. */
+/* Options. All calls but belay_configure are local. */
 
 int belay_options_create(belay_options** options);
 /* Null is allowed. A service has its own copy. */
 void belay_options_destroy(belay_options* options);
-/* Local. A key of docs/options.md, or one of these:
+/* A key of docs/options.md, or one of these:
  *   schema_version      a number
  *   restore.missing     refuse or keep
  *   restore.extra       refuse, skip or adopt
@@ -219,7 +219,8 @@ int belay_stop_reason(const belay_service* service, int* reason);
 int belay_clear_stop(belay_service* service);
 /* Where the last rollback, resume or restart found its snapshot, or -1 if there was none. */
 int belay_restored_level(const belay_service* service, int* level);
-/* Why the last state that was judged bad was so. Valid until the next verdict. Never null. */
+/* The last fault that belay_finish_step took back or belay_check found, or "". Valid until the next
+ * of those calls. */
 const char* belay_fault_reason(const belay_service* service);
 
 #pragma GCC visibility pop

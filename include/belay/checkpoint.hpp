@@ -83,16 +83,16 @@ class BELAY_API Checkpoint {
   Checkpoint(MPI_Comm comm, const std::filesystem::path& path);
   Checkpoint(Checkpoint&&) noexcept;
   Checkpoint& operator=(Checkpoint&&) noexcept;
-  ~Checkpoint();
+  ~Checkpoint();  ///< Local. Without close(), its communicator stays until MPI_Finalize.
 
-  [[nodiscard]] const Contents& contents() const;
-  [[nodiscard]] Level level() const;
-  [[nodiscard]] const std::filesystem::path& path() const;
+  [[nodiscard]] const Contents& contents() const;           ///< Local.
+  [[nodiscard]] Level level() const;                        ///< Local.
+  [[nodiscard]] const std::filesystem::path& path() const;  ///< Local.
 
   /// Collective. Reads and verifies on all ranks, and only then changes `registry`.
   void restore(Registry& registry, const RestoreOptions& options = {});
 
-  /// Collective. Frees the communicator, which the destructor must not do.
+  /// Collective. Frees its duplicate of the communicator. Does nothing inside a Restorer.
   void close();
 
  private:

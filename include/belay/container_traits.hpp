@@ -15,9 +15,9 @@ namespace belay {
 ///     static Value* data(Container&);
 ///     static std::size_t size(const Container&);
 ///     static void resize(Container&, std::size_t);   // Without it, the size is fixed.
-///     static void reserve(Container&, std::size_t);  // Optional: lets a restore find out that
-///                                                    // memory is short before it changes
-///                                                    anything.
+///     static void reserve(Container&, std::size_t);  // Optional.
+///
+/// With `reserve`, a restore finds out that memory is short before it changes anything.
 template <class Container>
 struct ContainerTraits;
 

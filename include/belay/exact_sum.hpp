@@ -16,7 +16,7 @@ struct SumAccess;
 }
 
 /// A sum of doubles that is rounded only once, when it is read. So it does not depend on the order
-/// of the terms or on how they are spread over ranks.
+/// of the terms or on how they are spread over ranks. All calls but total() are local.
 class BELAY_API ExactSum {
  public:
   void add(double term);

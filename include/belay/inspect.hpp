@@ -42,14 +42,14 @@ struct CheckpointDamage {
   std::string cause{};  ///< Names the writer and the offset too.
 };
 
-/// Told the bytes of array data done so far, and their total.
+/// Told the bytes of array data done so far, and their total. If it throws, so does the call.
 using ProgressCallback = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
 /// A checkpoint of any format, open until it is destroyed. A read that throws leaves nothing of use
 /// in its destination.
 ///
-/// All that it returns is verified and in this machine's byte order,
-/// and its memory does not grow with the data. An array is given by its place in Contents::arrays.
+/// All that it returns is verified and in this machine's byte order, and its memory does not grow
+/// with the data. An array is given by its place in Contents::arrays.
 class BELAY_API CheckpointReader {
  public:
   explicit CheckpointReader(const std::filesystem::path& file);
@@ -94,7 +94,7 @@ struct ListedCheckpoint {
   SnapshotInfo info{};
   int ranks = 0;
   StorageInfo storage{};
-  int crashed_restores = 0;
+  int crashed_restores = 0;  ///< Restores of it that began and never ended.
 };
 
 /// The checkpoints of a folder, in the order of CheckpointState and then newest first, or the one

@@ -150,7 +150,7 @@ class BELAY_API AnyPatches {
 
   /// False for a default-made handle and while the name is removed. Other calls then throw.
   [[nodiscard]] bool exists() const;
-  [[nodiscard]] std::uint64_t size() const;
+  [[nodiscard]] std::uint64_t size() const;  ///< The number of patches on this rank.
   [[nodiscard]] bool contains(std::uint64_t key) const;
   /// In the order of their keys.
   [[nodiscard]] std::vector<PatchInfo> list() const;

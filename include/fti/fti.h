@@ -1,7 +1,8 @@
 /* The Fault Tolerance Interface, as of FTI 1.6, on belay's levels. See docs/fti.md.
  *
  * A call returns FTI_SCES or FTI_NSCS unless it says otherwise, and names the cause of a failure
- * on standard error. Collective calls are so on FTI_COMM_WORLD. One thread calls at a time. */
+ * on standard error. A call is local unless it says that it is collective, which it then is on
+ * FTI_COMM_WORLD. One thread calls at a time. */
 
 #ifndef BELAY_FTI_H
 #define BELAY_FTI_H
@@ -124,7 +125,8 @@ extern fti_id_t FTI_SFLT, FTI_DBLE, FTI_LDBE;
 int FTI_Init(const char* config_file, MPI_Comm comm);
 /* Collective. */
 int FTI_Finalize(void);
-/* The value of `failure` while there is something to recover, and 0 after FTI_Recover. */
+/* The value of `failure` while there is something to recover. 0 once FTI_Recover or FTI_Snapshot
+ * has recovered it; FTI_RecoverVar leaves it as it is. */
 int FTI_Status(void);
 
 /* Call it again whenever the variable moves or changes its size. It may be on the GPU. */
@@ -135,7 +137,8 @@ int FTI_getIDFromString(const char* name);
 
 /* Collective. Returns FTI_DONE once the checkpoint is committed. */
 int FTI_Checkpoint(int id, int level);
-/* Collective. Recovers if FTI_Status says so, or else takes the checkpoint that is due, if any. */
+/* Collective. Recovers if FTI_Status says so, and returns FTI_SCES or FTI_NREC. Otherwise takes
+ * the checkpoint that is due, if any, and then returns FTI_DONE. */
 int FTI_Snapshot(void);
 
 /* A checkpoint variable by variable. The first and the last call are collective. Unless
