@@ -17,7 +17,14 @@ add_test(NAME scale_test.32 CONFIGURATIONS slow
 set_tests_properties(scale_test.32 PROPERTIES TIMEOUT 600 LABELS slow
                      ENVIRONMENT "${belay_test_environment}")
 
-belay_add_test(soak_test SLOW SOURCES soak_test.cpp RANKS 2 TIMEOUT 1200 LINKS belay::belay)
+# MPICH on UCX loses 64 bytes per datatype if bit 31 of the heap's address is set (docs/limits.md).
+# It is clear when addresses are not randomised.
+execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_failed OUTPUT_QUIET ERROR_QUIET)
+if(NOT setarch_failed)
+  set(fixed_addresses UNDER setarch -R)
+endif()
+belay_add_test(soak_test SLOW SOURCES soak_test.cpp RANKS 2 TIMEOUT 1200 LINKS belay::belay
+               ${fixed_addresses})
 
 belay_add_test(tutorial_test SERIAL SOURCES blocks_example_test.cpp tutorial_test.cpp
                LINKS belay_test_launch belay_test_support belay::belay)

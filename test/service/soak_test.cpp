@@ -29,16 +29,20 @@ Footprint footprint() {
   MPI_Comm comm = MPI_COMM_NULL;
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Info info = MPI_INFO_NULL;
+  MPI_Datatype type = MPI_DATATYPE_NULL;
   int key = 0;
   MPI_Comm_dup(MPI_COMM_SELF, &comm);
   MPI_Recv_init(&key, 1, MPI_INT, 0, 0, comm, &request);
   MPI_Info_create(&info);
+  MPI_Type_contiguous(2, MPI_INT, &type);
   MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &key, nullptr);
   now.new_handles = {{"communicator", MPI_Comm_c2f(comm) & number_bits},
                      {"request", MPI_Request_c2f(request) & number_bits},
                      {"info", MPI_Info_c2f(info) & number_bits},
+                     {"datatype", MPI_Type_c2f(type) & number_bits},
                      {"key", key & number_bits}};
   MPI_Comm_free_keyval(&key);
+  MPI_Type_free(&type);
   MPI_Info_free(&info);
   MPI_Request_free(&request);
   MPI_Comm_free(&comm);

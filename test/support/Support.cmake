@@ -24,12 +24,13 @@ set(belay_test_environment
   OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_threads_pthreads_yield_strategy=nanosleep
   PRTE_MCA_hwloc_default_binding_policy=none)
 
-# belay_add_test(NAME SOURCES ... [RANKS 1 2 ...] [LINKS ...] [TIMEOUT s] [SLOW] [SERIAL])
+# belay_add_test(NAME SOURCES ... [RANKS 1 2 ...] [LINKS ...] [TIMEOUT s] [SLOW] [SERIAL]
+#                [UNDER command that starts mpiexec ...])
 #
 # One program, launched once per rank count. With SERIAL it runs without MPI, and so may launch
 # mpiexec itself. SLOW ones run only under `ctest -C slow`. LINKS defaults to belay_internal.
 function(belay_add_test name)
-  cmake_parse_arguments(ARG "SLOW;SERIAL" "TIMEOUT" "SOURCES;RANKS;LINKS" ${ARGN})
+  cmake_parse_arguments(ARG "SLOW;SERIAL" "TIMEOUT" "SOURCES;RANKS;LINKS;UNDER" ${ARGN})
   if(NOT ARG_LINKS)
     set(ARG_LINKS belay_internal)
   endif()
@@ -57,7 +58,8 @@ function(belay_add_test name)
     set(tests "")
     foreach(ranks IN LISTS ARG_RANKS)
       add_test(NAME ${name}.${ranks} ${only_if}
-               COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${name}>)
+               COMMAND ${ARG_UNDER} ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
+                       $<TARGET_FILE:${name}>)
       list(APPEND tests ${name}.${ranks})
     endforeach()
   endif()
