@@ -2,6 +2,7 @@
 #include <fti.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <cmath>
 #include <csignal>
 #include <numeric>
@@ -149,6 +150,42 @@ TEST_F(Fti, KeepsTheLastCheckpointWithItsNamesAndSizes) {
   EXPECT_EQ(std::vector(restored, restored + cells.size()), cells);
   std::free(restored);
   relaunch();
+}
+
+TEST_F(Fti, ASnapshotRecoversOnAllRanksOrOnNone) {
+  begin("keep_last_ckpt = 1\n");
+  std::array<int, 2> values{1, 2};
+  FTI_Protect(0, values.data(), 2, FTI_INTG);
+  EXPECT_EQ(FTI_Checkpoint(1, FTI_L1), FTI_DONE);
+  relaunch();
+  values = {};
+  FTI_Protect(0, values.data(), is_last_rank() ? 1 : 2, FTI_INTG);
+  EXPECT_SAYS(FTI_Snapshot(), FTI_NREC, "but stored with 8 (on rank 3)");
+  EXPECT_EQ(values[0], 0);
+
+  FTI_Protect(0, values.data(), 2, FTI_INTG);
+  if (rank() == 0) FTI_Recover();
+  for (int call = 0; call < 2; ++call) EXPECT_EQ(FTI_Snapshot(), FTI_SCES);
+  EXPECT_EQ(values, (std::array{1, 2}));
+}
+
+TEST_F(Fti, TheArchiveKeepsEachCheckpointOnceEvenIfNumbersRepeat) {
+  begin("keep_last_ckpt = 1\nkeep_l4_ckpt = 1\n");
+  EXPECT_EQ(FTI_Checkpoint(10, FTI_L4), FTI_DONE);
+  EXPECT_EQ(FTI_Finalize(), FTI_SCES);
+  for (const fs::path& file : disk_files()) {
+    if (rank() == 0 && file.parent_path().filename() == "belay") fs::remove(file);
+  }
+  EXPECT_SAYS(init(), FTI_NREC, "can be recovered");
+  EXPECT_EQ(FTI_Checkpoint(20, FTI_L4), FTI_DONE);
+  relaunch();
+  relaunch();
+  std::vector<Attribute> ids;
+  for (const fs::path& file : disk_files("global/l4_archive")) {
+    ids.push_back(CheckpointReader(file).contents().attributes.at("fti_checkpoint_id"));
+  }
+  std::ranges::sort(ids);
+  EXPECT_EQ(ids, (std::vector<Attribute>{std::int64_t{10}, std::int64_t{20}}));
 }
 
 TEST_F(Fti, ADamagedCheckpointIsNeverRecovered) {

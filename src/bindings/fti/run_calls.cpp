@@ -125,9 +125,14 @@ int FTI_Checkpoint(int id, int level) {
 }
 
 int FTI_Snapshot() {
-  if (FTI_Status() != 0) return FTI_Recover();
-  return answer(__func__, Scope::collective, FTI_NSCS,
-                [](Session& session) { return session.checkpoint_if_due() ? FTI_DONE : FTI_SCES; });
+  bool recovers = false;
+  const int result = answer(__func__, Scope::collective, FTI_NSCS, [&](Session& session) {
+    recovers = session.has_any_rank_to_recover();
+    if (!recovers) return session.checkpoint_if_due() ? FTI_DONE : FTI_SCES;
+    session.recover_together();
+    return FTI_SCES;
+  });
+  return recovers && result != FTI_SCES ? FTI_NREC : result;
 }
 
 int FTI_InitICP(int id, int level, bool activate) {

@@ -2,6 +2,7 @@
 
 #include <ctime>
 
+#include "belay/inspect.hpp"
 #include "config_file.hpp"
 
 namespace belay::fti {
@@ -24,6 +25,23 @@ Config with_exec_id(MPI_Comm comm, Config config) {
   if (config.failure != 0) return config;
   config.exec_id = from_first_rank(comm, [&] { return reserve_exec_id(config.glbl_dir); });
   return config;
+}
+
+// Steps are counted anew after a restart that found less than an earlier launch had archived.
+void add_to_archive(const fs::path& file, const fs::path& archive) {
+  const auto id_of = [](const fs::path& path) { return list_checkpoints(path).at(0).info.id; };
+  fs::path kept = archive / file.filename();
+  if (fs::exists(kept) && id_of(kept) != id_of(file)) {
+    kept.replace_filename(
+        fmt::format("{}-id-{}{}", file.stem().string(), id_of(file), file.extension().string()));
+  }
+  if (fs::exists(kept)) return;
+  fs::create_directories(archive);
+  replace_file(kept, [&](const fs::path& draft) {
+    std::error_code no_link;
+    fs::create_hard_link(file, draft, no_link);
+    if (no_link) fs::copy_file(file, draft);
+  });
 }
 
 }  // namespace
@@ -49,6 +67,7 @@ Session::Session(MPI_Comm comm, Config config)
   }
   if (const auto& saved = levels_.saved()) {
     status_ = config_.failure;
+    is_restarting_ = true;
     catalog_.ids_by_name = saved->index.ids_by_name;
     next_timed_id_ = saved->id == INT32_MAX ? 1 : saved->id + 1;
     tell(FTI_INFO,
@@ -148,12 +167,7 @@ void Session::clean_folders(bool keeps_checkpoint) const {
   std::error_code ignored;
   for (const fs::path& file : fs::directory_iterator(folder, ignored)) {
     if (!config_.keep_l4_ckpt || !file.filename().string().starts_with("step-")) continue;
-    fs::create_directories(archive);
-    std::error_code no_link;
-    fs::create_hard_link(file, archive / file.filename(), no_link);
-    if (no_link)
-      fs::copy_file(file, archive / file.filename(), fs::copy_options::skip_existing, no_link);
-    if (!fs::exists(archive / file.filename())) reject("cannot archive {}", file.string());
+    add_to_archive(file, archive);
   }
   if (!keeps_checkpoint) fs::remove_all(folder);
   ::rmdir(folder.c_str());

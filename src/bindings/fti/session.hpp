@@ -27,6 +27,10 @@ class Session {
   bool checkpoint_if_due();
   void begin_increments(int id, int level, bool activate);
   void commit_increments();
+  /// Sends nothing once it has said no.
+  bool has_any_rank_to_recover();
+  /// On the ranks that have not recovered yet.
+  void recover_together();
   void finish();
 
   // Local.
@@ -46,6 +50,7 @@ class Session {
   void record_failure(int failure);
   void note_commit();
   [[nodiscard]] std::span<std::byte> room_for(int id) const;
+  void require_room_for_all() const;
   void clean_folders(bool keeps_checkpoint) const;
 
   MPI_Comm comm_;
@@ -55,6 +60,7 @@ class Session {
   Timetable timetable_{config_};
   std::optional<Staging> staging_;
   int status_ = 0;
+  bool is_restarting_ = false;  // The same on all ranks, unlike the status.
   int next_timed_id_ = 1;
   int next_named_id_ = 0;
   bool skips_increments_ = false;

@@ -27,14 +27,33 @@ std::span<std::byte> Session::room_for(int id) const {
 
 void Session::recover(int id) { levels_.read(id, room_for(id)); }
 
-void Session::recover() {
+void Session::require_room_for_all() const {
   if (!levels_.saved()) reject("there is no checkpoint");
-  const auto& stored = levels_.saved()->index.variables;
-  // No variable changes unless all of them fit.
-  for (const auto& item : stored) std::ignore = room_for(item.id);
+  for (const auto& item : levels_.saved()->index.variables) std::ignore = room_for(item.id);
   for (const auto& item : catalog_.variables()) std::ignore = stored_bytes(item.first);
-  for (const auto& item : stored) recover(item.id);
+}
+
+void Session::recover() {
+  require_room_for_all();  // No variable changes unless all of them fit.
+  for (const auto& item : levels_.saved()->index.variables) recover(item.id);
   status_ = 0;
+}
+
+bool Session::has_any_rank_to_recover() {
+  if (!is_restarting_) return false;
+  std::array<std::int64_t, 1> status{status_};
+  take_highest(comm_, status);
+  is_restarting_ = status[0] != 0;
+  return is_restarting_;
+}
+
+void Session::recover_together() {
+  agree(comm_, [&] {
+    if (status_ != 0) require_room_for_all();
+  });
+  agree(comm_, [&] {
+    if (status_ != 0) recover();
+  });
 }
 
 void* Session::reallocate(int id, void* data) {
