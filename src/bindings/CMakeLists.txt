@@ -7,6 +7,7 @@ belay_add_layer(bindings
     c/registry_calls.cpp
     c/service_calls.cpp
     fortran/module_calls.cpp
+    fortran/reshaping.cpp
     fortran/shaped_registry.cpp)
 
 if(BELAY_FORTRAN)

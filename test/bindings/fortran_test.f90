@@ -33,6 +33,10 @@ program fortran_test
   call mistakes_are_reported()
   call owned_arrays_come_back_at_their_shape()
   call rank_local_arrays_have_any_shape()
+  call a_name_may_end_in_shape()
+  call refused_calls_change_nothing()
+  call only_a_restored_array_takes_the_stored_shape()
+  call a_shape_always_fits_its_values()
   call checks_and_sums_judge()
   call MPI_Finalize(stat)
   if (rank == 0) print '(a)', 'all is well'
@@ -55,11 +59,13 @@ contains
     call expect(stat == code .and. index(message, words) > 0, words)
   end subroutine
 
-  subroutine begin(folder)
-    character(*), intent(in), optional :: folder
+  subroutine begin(folder, retyped, missing)
+    character(*), intent(in), optional :: folder, retyped, missing
     type(belay_options) :: options
     call belay_create(options)
     if (present(folder)) call belay_set_option(options, 'disk.directory', folder)
+    if (present(retyped)) call belay_set_option(options, 'restore.retyped', retyped)
+    if (present(missing)) call belay_set_option(options, 'restore.missing', missing)
     call belay_configure(options, MPI_COMM_WORLD)
     call belay_create(service, MPI_COMM_WORLD, state, options)
     call belay_destroy(options)
@@ -176,6 +182,106 @@ contains
     call belay_get(state, 'tile', view)
     call expect(all(view == tile) .and. .not. associated(view, tile), 'a pointer to a copy')
     call belay_finish_step(service, attempt)
+    call finish()
+  end subroutine
+
+  subroutine a_name_may_end_in_shape()
+    integer, target :: sizes(2), grid(2, 2)
+    sizes = 5
+    grid = 0
+    call belay_create(state)
+    call belay_bind(state, 'grid.shape', sizes)
+    call belay_bind(state, 'grid', grid, belay_rank_local, stat=stat)
+    call expect_error(belay_duplicate_name, 'grid.shape')
+    call belay_bind(state, 'grid', grid)
+    call begin()
+    call belay_start(service)
+    sizes = 0
+    call belay_rollback(service)
+    call expect(all(sizes == 5), 'an array of my own named grid.shape to be saved')
+    call finish()
+  end subroutine
+
+  subroutine refused_calls_change_nothing()
+    integer, target :: bound(2, 2)
+    integer, pointer :: owned(:, :)
+    integer :: flags
+    call belay_create(state)
+    do flags = 0, belay_rank_local, belay_rank_local
+      call belay_allocate(state, 'owned', belay_int32, [2, 2], flags)
+      call belay_get(state, 'owned', owned)
+      owned = 7
+      call belay_resize(state, 'owned', [3_int64, 2_int64**50], stat)
+      call expect_error(belay_limit_exceeded, "'owned'")
+      call belay_get(state, 'owned', owned)
+      call expect(size(owned) == 4 .and. all(owned == 7), 'the values after a refused resize')
+      call belay_resize(state, 'owned', [3, 1])
+      call belay_get(state, 'owned', owned)
+      call expect(all(shape(owned) == [3, 1]) .and. all(owned == 0), 'zeros in a new shape')
+      call belay_remove(state, 'owned')
+    end do
+    call belay_bind(state, 'bound', bound)
+    call belay_bind(state, 'bound', bound, belay_by_reference, stat=stat)
+    call expect_error(belay_invalid_argument, 'by reference')
+    call belay_get(state, 'bound', owned)
+    call expect(associated(owned, bound), 'the binding after a refused one')
+    call belay_destroy(state)
+  end subroutine
+
+  subroutine only_a_restored_array_takes_the_stored_shape()
+    integer, allocatable, target :: bound(:, :)
+    integer, pointer :: owned(:, :)
+    call belay_create(state)
+    call belay_allocate(state, 'bound', belay_int32, [3, 1])
+    call belay_allocate(state, 'owned', belay_int64, [3, 1])
+    call begin('shapes')
+    call belay_snapshot(service, belay_level_disk)
+    call finish()
+
+    call belay_create(state)
+    allocate (bound(2, 2), source=4)
+    call belay_bind(state, 'bound', bound)
+    call belay_allocate(state, 'owned', belay_int32, [2, 2])
+    call belay_get(state, 'owned', owned)
+    owned = 5
+    call belay_allocate(state, 'new', belay_int32, [1])
+    call begin(retyped='convert')
+    call belay_restart(service, 'shapes', stat)
+    call expect_error(belay_schema_mismatch, "'new'")
+    call belay_get(state, 'bound', bound)
+    call belay_get(state, 'owned', owned)
+    call expect(sum(bound) == 16 .and. sum(owned) == 20, 'the values after a refused restart')
+    call belay_close(service)
+    call belay_destroy(service)
+
+    call belay_remove(state, 'new')
+    call begin(retyped='skip')
+    call belay_restart(service, 'shapes')
+    call belay_get(state, 'bound', bound)
+    call belay_get(state, 'owned', owned)
+    call expect(all(shape(bound) == [3, 1]), 'the stored shape')
+    call expect(sum(owned) == 20, 'the values of an array that was skipped')
+    call finish()
+  end subroutine
+
+  subroutine a_shape_always_fits_its_values()
+    integer, pointer :: tile(:, :)
+    call belay_create(state)
+    call belay_allocate(state, 'retyped', belay_int64, [30, 30], belay_rank_local)
+    call belay_allocate(state, 'was_a_line', belay_int32, [3], belay_rank_local)
+    call begin('flat')
+    call belay_snapshot(service, belay_level_disk)
+    call finish()
+
+    call belay_create(state)
+    call belay_allocate(state, 'retyped', belay_int32, [2, 2], belay_rank_local)
+    call belay_allocate(state, 'was_a_line', belay_int32, [2, 2], belay_rank_local)
+    call begin('flat', retyped='skip', missing='keep')
+    call belay_resume(service)
+    call belay_get(state, 'retyped', tile)
+    call expect(all(shape(tile) == 2), 'a skipped array to keep its shape')
+    call belay_get(state, 'was_a_line', tile, stat=stat)
+    call expect_error(belay_size_mismatch, 'it has 3 elements')
     call finish()
   end subroutine
 

@@ -124,10 +124,8 @@ BELAY_API int belay_fortran_service_create(MPI_Fint comm, belay_registry* regist
       shaped->require_all_fetched();
       return true;
     });
-    made.restorer = [shaped, restore = made.restorer](Checkpoint& checkpoint) {
-      shaped->take_shapes_of(checkpoint.contents());
-      restore(checkpoint);
-    };
+    const RestoreOptions how = options != nullptr ? options->restore : RestoreOptions{};
+    made.restorer = [shaped, how](Checkpoint& checkpoint) { shaped->restore(checkpoint, how); };
   });
 }
 

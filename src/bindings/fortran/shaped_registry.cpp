@@ -30,8 +30,6 @@ class ShapedBinding final : public Binding {
   std::optional<std::vector<std::byte>> aside_;
 };
 
-std::string shape_name(const std::string& name) { return name + ".shape"; }
-
 ArrayOptions shaped(ArrayOptions options, const Shape& shape) {
   options.row_shape.clear();
   if (options.flags.has(rank_local)) return options;
@@ -47,10 +45,8 @@ std::uint64_t rows_of(const ArrayOptions& options, const Shape& shape) {
   return options.row_shape.empty() ? elements_of(shape) : shape.back();
 }
 
-// Before the name is given up, so that a refusal changes nothing.
-void validate(const std::string& name, const ElementType& type, ArrayOptions options) {
-  options.flags.bits &= ~on_device.bits;
-  Registry().allocate(name, type, 0, std::move(options));
+bool needs_shape(const ArrayOptions& options, const Shape& shape) {
+  return options.flags.has(rank_local) && shape.size() >= 2;
 }
 
 }  // namespace
@@ -66,6 +62,7 @@ std::uint64_t elements_of(const Shape& shape) {
 void ShapedRegistry::allocate(const std::string& name, const ElementType& type, const Shape& shape,
                               ArrayOptions options) {
   options = shaped(std::move(options), shape);
+  require_place_for_shape(name, options, shape);
   state.allocate(name, type, rows_of(options, shape), options);
   note_shape(name, options, shape);
   bound_.erase(name);  // A rollback may have removed a bound array of this name.
@@ -73,13 +70,20 @@ void ShapedRegistry::allocate(const std::string& name, const ElementType& type, 
 
 void ShapedRegistry::bind(const std::string& name, const ElementType& type, const Storage& storage,
                           std::optional<ArrayOptions> options) {
-  if (bound_.contains(name) && state.contains(name)) {
-    require_fetched(name);
-    if (options) options->attributes = state.get(name).options().attributes;
-    return rebind(name, type, storage, options ? *options : state.get(name).options());
+  if (!bound_.contains(name) || !state.contains(name)) {
+    return attach(name, type, storage, options.value_or(ArrayOptions{}), state.contains(name));
   }
-  const bool is_restored = state.contains(name);
-  attach(name, type, storage, options.value_or(ArrayOptions{}), is_restored);
+  require_fetched(name);
+  const ElementType former_type = state.get(name).type();
+  const ArrayOptions former = state.get(name).options();
+  if (options) options->attributes = former.attributes;
+  state.remove(name);
+  try {
+    attach(name, type, storage, options.value_or(former), false);
+  } catch (...) {
+    reattach(name, former_type, former);
+    throw;
+  }
 }
 
 void ShapedRegistry::fetch(const std::string& name, const Storage& storage) {
@@ -89,17 +93,14 @@ void ShapedRegistry::fetch(const std::string& name, const Storage& storage) {
   if (storage.address == nullptr && array.size() != 0) throw std::bad_alloc();
   options.flags.bits &= ~by_reference.bits;
   std::ranges::copy(array.read_bytes(), static_cast<std::byte*>(storage.address));
-  rebind(name, array.type(), storage, std::move(options));
+  const ElementType type = array.type();
+  state.remove(array);
+  attach(name, type, storage, std::move(options), false);
 }
 
 void ShapedRegistry::take_over(const std::string& name) {
   const AnyArray array = state.get(name);
-  if (!array.owned()) {
-    const ArrayOptions options = array.options();
-    const AnyArray copy = state.duplicate(array, name + ".moving", scratch);
-    state.remove(array);
-    state.replace(state.allocate(name, copy.type(), 0, options), copy);
-  }
+  if (!array.owned()) put_in_place(name, array.options(), spare_copy_of(name));
   bound_.erase(name);
 }
 
@@ -108,15 +109,10 @@ void ShapedRegistry::resize(const std::string& name, const Shape& shape) {
   if (!array.owned()) c::refuse("it is bound, so reallocate it yourself and bind it again");
   require_rank(name, shape.size());
   const ArrayOptions options = shaped(array.options(), shape);
-  if (options.row_shape == array.options().row_shape) {
-    const Shape old = shape_of(name);
-    if (!std::equal(shape.begin(), shape.end() - 1, old.begin())) array.resize(0);
+  if (std::equal(shape.begin(), shape.end() - 1, shape_of(name).begin())) {
     array.resize(rows_of(options, shape));
   } else {
-    const ElementType type = array.type();
-    validate(name, type, options);
-    state.remove(name);
-    state.allocate(name, type, rows_of(options, shape), options);
+    put_in_place(name, options, spare_for(name, options, rows_of(options, shape)));
   }
   note_shape(name, options, shape);
 }
@@ -134,11 +130,16 @@ void ShapedRegistry::swap(const std::string& first, const std::string& second) {
 }
 
 Shape ShapedRegistry::shape_of(const std::string& name) const {
+  const AnyArray array = state.get(name);
   if (is_flat(name)) {
     const auto extents = state.get<std::uint64_t>(shape_name(name)).read();
-    return {extents.begin(), extents.end()};
+    Shape noted(extents.begin(), extents.end());
+    if (elements_of(noted) == array.size()) return noted;
+    throw Error(ErrorCode::size_mismatch,
+                fmt::format("it has {} elements, but its shape has {}: only one was restored",
+                            array.size(), elements_of(noted)),
+                {.array = name});
   }
-  const AnyArray array = state.get(name);
   Shape shape = array.options().row_shape;
   std::ranges::reverse(shape);
   shape.push_back(array.rows());
@@ -164,28 +165,22 @@ void ShapedRegistry::require_all_fetched() const {
   for (const auto& item : bound_) require_fetched(item.first);
 }
 
-void ShapedRegistry::take_shapes_of(const Contents& contents) {
-  for (const StoredArray& stored : contents.arrays) {
-    if (stored.is_stream || !state.contains(stored.name)) continue;
-    const AnyArray array = state.get(stored.name);
-    ArrayOptions options = array.options();
-    const Shape& wanted = stored.options.row_shape;
-    if (options.row_shape == wanted || options.row_shape.size() != wanted.size()) continue;
-    options.row_shape = wanted;
-    const ElementType type = array.type();
-    state.remove(array);
-    state.allocate(stored.name, type, 0, options);
-  }
+// The application may have an array of that name too, but Fortran has no unsigned type.
+bool ShapedRegistry::is_flat(const std::string& name) const {
+  return state.contains(shape_name(name)) && state.get(shape_name(name)).type() == Scalar::uint64;
 }
 
-bool ShapedRegistry::is_flat(const std::string& name) const {
-  return state.contains(shape_name(name));
+void ShapedRegistry::require_place_for_shape(const std::string& name, const ArrayOptions& options,
+                                             const Shape& shape) const {
+  if (!needs_shape(options, shape) || is_flat(name) || !state.contains(shape_name(name))) return;
+  throw Error(ErrorCode::duplicate_name,
+              fmt::format("it is rank-local, and needs '{}' for its shape", shape_name(name)));
 }
 
 void ShapedRegistry::note_shape(const std::string& name, const ArrayOptions& options,
                                 const Shape& shape) {
   if (is_flat(name)) state.remove(shape_name(name));
-  if (!options.flags.has(rank_local) || shape.size() < 2) return;
+  if (!needs_shape(options, shape)) return;
   const Flags flags{options.flags.bits & (rank_local | scratch | kept).bits};
   const auto extents = state.allocate<std::uint64_t>(shape_name(name), shape.size(), flags);
   std::ranges::copy(shape, extents.write().begin());
@@ -194,6 +189,7 @@ void ShapedRegistry::note_shape(const std::string& name, const ArrayOptions& opt
 void ShapedRegistry::attach(const std::string& name, const ElementType& type,
                             const Storage& storage, ArrayOptions options, bool is_restored) {
   options = shaped(std::move(options), storage.shape);
+  require_place_for_shape(name, options, storage.shape);
   if (storage.shape.empty() || options.flags.has(on_device)) {
     state.bind(name, type, storage.address, elements_of(storage.shape), options);
   } else {
@@ -203,11 +199,10 @@ void ShapedRegistry::attach(const std::string& name, const ElementType& type,
   bound_[name] = storage;
 }
 
-void ShapedRegistry::rebind(const std::string& name, const ElementType& type,
-                            const Storage& storage, ArrayOptions options) {
-  validate(name, type, shaped(options, storage.shape));
-  state.remove(name);
-  attach(name, type, storage, std::move(options), false);
+void ShapedRegistry::reattach(const std::string& name, const ElementType& type,
+                              const ArrayOptions& options) {
+  if (state.contains(name)) state.remove(name);
+  attach(name, type, bound_.at(name), options, true);
 }
 
 void ShapedRegistry::require_fetched(const std::string& name) const {

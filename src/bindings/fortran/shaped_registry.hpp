@@ -40,19 +40,30 @@ class ShapedRegistry : public belay_registry {
   /// Whether the application's storage no longer holds the array.
   [[nodiscard]] bool is_displaced(const std::string& name) const;
   void require_all_fetched() const;
-  /// Lets a checkpoint bring other leading dimensions than those that were registered.
-  void take_shapes_of(const Contents& contents);
+  /// Collective. Lets the checkpoint bring other leading dimensions than those that were
+  /// registered. If it fails, the arrays have their former shapes and values.
+  void restore(Checkpoint& checkpoint, RestoreOptions how);
 
  private:
+  static std::string shape_name(const std::string& name) { return name + ".shape"; }
   [[nodiscard]] bool is_flat(const std::string& name) const;
   void note_shape(const std::string& name, const ArrayOptions& options, const Shape& shape);
   void attach(const std::string& name, const ElementType& type, const Storage& storage,
               ArrayOptions options, bool is_restored);
-  void rebind(const std::string& name, const ElementType& type, const Storage& storage,
-              ArrayOptions options);
+  void require_place_for_shape(const std::string& name, const ArrayOptions& options,
+                               const Shape& shape) const;
+  /// Binds the storage that the name last had, in place of what it has now.
+  void reattach(const std::string& name, const ElementType& type, const ArrayOptions& options);
+  std::string spare_name();
+  /// A scratch array of zeros in the same kind of memory, for put_in_place().
+  AnyArray spare_for(const std::string& name, const ArrayOptions& options, std::uint64_t rows);
+  AnyArray spare_copy_of(const std::string& name);
+  /// Makes `name` an owned array with the storage of `spare`, which goes.
+  void put_in_place(const std::string& name, const ArrayOptions& options, const AnyArray& spare);
   void require_fetched(const std::string& name) const;
 
   std::map<std::string, Storage> bound_;
+  std::uint64_t spares_made_ = 0;
 };
 
 }  // namespace belay::fortran
