@@ -139,6 +139,17 @@ TEST_F(GenericIoAlone, FindsEveryChangedByteAndEveryCut) {
   }
 }
 
+TEST_F(GenericIoAlone, AProgressCallbackThatThrowsIsNoDamage) {
+  share({});
+  const auto cancel = [](std::uint64_t /*done*/, std::uint64_t /*total*/) {
+    throw Error(ErrorCode::callback_failed, "cancelled");
+  };
+  for (const auto& file : {path, converted(path, FileFormat::mpiio)}) {
+    EXPECT_TRUE(throws(ErrorCode::callback_failed, "cancelled",
+                       [&] { std::ignore = CheckpointReader(file).verify(cancel); }));
+  }
+}
+
 TEST_F(GenericIoAlone, RefusesAbsurdHeadersWithTheCause) {
   constexpr std::size_t column = 168;
   constexpr std::size_t second_rank = column + (5 * 280) + 48;

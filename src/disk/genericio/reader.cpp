@@ -70,13 +70,16 @@ class SetReader final : public StoredFile {
     const Writer& last = set_.writers.back();
     const std::uint64_t total = (last.first_row + last.rank.rows) * finder_.row_bytes();
     std::uint64_t done = 0;
+    std::optional<Error> cancelled;  // What the callback throws is no damage.
     const Done count = [&](std::uint64_t bytes) {
-      if (progress) progress(done += bytes, total);
+      if (progress) cancelled = attempt([&] { progress(done += bytes, total); });
+      if (cancelled) throw Error(*cancelled);
     };
     std::vector<CheckpointDamage> found;
     for (std::size_t writer = 0; writer < set_.writers.size(); ++writer) {
       for (const std::size_t array : arrays_) {
         const auto error = attempt([&] { read_afresh(array, writer, {}, count); });
+        if (cancelled) throw Error(*cancelled);
         if (!error) continue;
         if (error->code() == ErrorCode::out_of_memory) throw Error(*error);
         found.push_back({catalog().specs[array]->name, static_cast<int>(writer),
