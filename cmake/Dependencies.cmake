@@ -57,3 +57,17 @@ if(NOT hdf5_has_mpio)
   message(FATAL_ERROR "belay needs parallel HDF5 (Debian: libhdf5-mpich-dev), "
                       "but ${HDF5_INCLUDE_DIRS} is serial")
 endif()
+
+# Debian's HDF5 is found through a link to the system's folder. The link's own folder would get into
+# the RPATH, where nothing needs it.
+if(PROJECT_IS_TOP_LEVEL AND IS_SYMLINK "${HDF5_C_LIBRARY_hdf5}")
+  file(READ_SYMLINK ${HDF5_C_LIBRARY_hdf5} hdf5_library)
+  cmake_path(GET HDF5_C_LIBRARY_hdf5 PARENT_PATH hdf5_folder)
+  cmake_path(ABSOLUTE_PATH hdf5_library BASE_DIRECTORY ${hdf5_folder} NORMALIZE)
+  cmake_path(GET hdf5_library PARENT_PATH hdf5_folder)
+  if(hdf5_folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES AND EXISTS ${hdf5_library})
+    get_target_property(hdf5_links HDF5::HDF5 INTERFACE_LINK_LIBRARIES)
+    string(REPLACE ${HDF5_C_LIBRARY_hdf5} ${hdf5_library} hdf5_links "${hdf5_links}")
+    set_target_properties(HDF5::HDF5 PROPERTIES INTERFACE_LINK_LIBRARIES "${hdf5_links}")
+  endif()
+endif()
