@@ -53,6 +53,13 @@ struct Candidate {
   int crashed_restores = 0;      ///< Launches that died between begin_restore and end_restore.
 };
 
+/// Whether `info` may be `head` or its ancestor. Nothing leads to a head with id 0.
+inline bool leads_to(const SnapshotInfo& info, const SnapshotInfo& head) {
+  const bool is_on_another_branch = head.parent != 0 && info.id > head.parent && info.id != head.id;
+  return head.id != 0 && info.run == head.run && info.id <= head.id && info.step <= head.step &&
+         !is_on_another_branch;
+}
+
 /// Its destructor is local: it stops background work and commits nothing.
 class Store {
  public:
@@ -81,10 +88,11 @@ class Store {
   virtual void begin_restore(const Candidate& candidate) = 0;
   virtual void end_restore(const Candidate& candidate) = 0;
 
-  /// The run goes on from `head`. Durably abandons all that is neither `head` nor its ancestor:
-  /// other runs, higher ids, later steps. With id 0 that is everything. Returns the newest that
-  /// stays. Only if !busy(), and before the first save.
+  /// The run goes on from `head`. Durably abandons all that does not lead to it, and returns the
+  /// newest that stays. Only if !busy().
   virtual std::optional<SnapshotInfo> continue_from(const SnapshotInfo& head) = 0;
+  /// Whether it holds anything, of which continue_from would leave nothing to resume from.
+  [[nodiscard]] virtual bool is_emptied_by(const SnapshotInfo& head) = 0;
 
   /// Only if !busy(). `run_completed` says that nobody will want to resume.
   virtual void close(bool run_completed) = 0;

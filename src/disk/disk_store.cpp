@@ -119,6 +119,12 @@ class FolderStore final : public DiskStore {
     return in.get<bool>() ? std::optional(in.get<SnapshotInfo>()) : std::nullopt;
   }
 
+  bool is_emptied_by(const SnapshotInfo& head) override {
+    bool is_emptied = false;
+    in_folder([&] { is_emptied = folder_->is_emptied_by(head); });
+    return comm_.any(is_emptied);
+  }
+
   void close(bool /*run_completed*/) override {
     if (!write_comm_) return;
     in_folder([&] { folder_.reset(); });

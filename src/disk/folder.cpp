@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "base/store.hpp"
 #include "base/text.hpp"
 #include "disk/draft.hpp"
 
@@ -20,12 +21,11 @@ void make_folders(const Path& folder, FileSystem& files) {
   files.sync_folder(folder.parent_path());
 }
 
-bool leads_to(const ListedCheckpoint& entry, const SnapshotInfo& head) {
-  if (head.id == 0 || entry.info.step > head.step) return false;
+bool stays(const ListedCheckpoint& entry, const SnapshotInfo& head) {
   // A file that could not be read this time may be the only good one.
-  const bool unreadable = entry.problem && entry.problem->code() == ErrorCode::io_failed;
-  if (entry.problem && !unreadable) return false;
-  return entry.ranks == 0 || (entry.info.run == head.run && entry.info.id <= head.id);
+  if (entry.problem && entry.problem->code() != ErrorCode::io_failed) return false;
+  if (entry.ranks == 0) return head.id != 0 && entry.info.step <= head.step;
+  return leads_to(entry.info, head);
 }
 
 }  // namespace
@@ -107,7 +107,7 @@ std::optional<SnapshotInfo> Folder::continue_from(const SnapshotInfo& head) {
   std::vector<ListedCheckpoint> staying;
   std::vector<ListedCheckpoint> abandoned;
   for (ListedCheckpoint& entry : known) {
-    (leads_to(entry, head) ? staying : abandoned).push_back(std::move(entry));
+    (stays(entry, head) ? staying : abandoned).push_back(std::move(entry));
   }
   // The newest goes last: until then, a restart finds what it would have found before.
   std::size_t moved = 0;
@@ -130,6 +130,13 @@ std::optional<SnapshotInfo> Folder::continue_from(const SnapshotInfo& head) {
     if (!entry.problem) return entry.info;
   }
   return std::nullopt;
+}
+
+bool Folder::is_emptied_by(const SnapshotInfo& head) {
+  const auto is_left = [&](const ListedCheckpoint& entry) {
+    return !entry.problem && stays(entry, head);
+  };
+  return !refresh().empty() && std::ranges::none_of(entries(), is_left);
 }
 
 std::uint64_t Folder::number_for(const SnapshotInfo& info) {
@@ -186,9 +193,9 @@ void Folder::apply_retention() {
   std::vector<ListedCheckpoint> staying;
   for (ListedCheckpoint& entry : *entries_) {
     bool removed = false;
-    // Higher ids are about to be abandoned, and those are never removed.
-    if (!entry.problem && entry.info.run == newest.run && entry.info.id <= newest.id &&
-        newer++ >= options_.keep && !entry.storage.permanent) {
+    // What does not lead to it is about to be abandoned, and that is never removed.
+    if (!entry.problem && leads_to(entry.info, newest) && newer++ >= options_.keep &&
+        !entry.storage.permanent) {
       or_warn("an old checkpoint stays", [&] {
         remove(entry);
         removed = true;

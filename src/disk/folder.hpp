@@ -22,8 +22,9 @@ class Folder {
 
   /// Reads the folder anew. Newest first.
   const std::vector<ListedCheckpoint>& refresh();
-  /// See Store::continue_from.
+  // See Store for these two.
   std::optional<SnapshotInfo> continue_from(const SnapshotInfo& head);
+  [[nodiscard]] bool is_emptied_by(const SnapshotInfo& head);
 
   /// The place that this snapshot will have among its run's checkpoints. Call it before commit().
   std::uint64_t number_for(const SnapshotInfo& info);

@@ -11,10 +11,6 @@ namespace {
 
 using Standing = Shelf::Standing;
 
-bool leads_to(const SnapshotInfo& info, const SnapshotInfo& head) {
-  return info.run == head.run && info.id <= head.id && info.step <= head.step;
-}
-
 NodeSetting settle(const Comm& comm, const NodeOptions& options, const NodeFolders& folders,
                    const Log& log, FileSystem& files) {
   const int nodes = std::ranges::max(folders.node_of()) + 1;
@@ -127,19 +123,18 @@ class NodeStore final : public Store {
 
   std::optional<SnapshotInfo> continue_from(const SnapshotInfo& head) override {
     require_idle();
-    // Were an unverified copy of the head to stay, the service would not save the head again.
-    shelf_.keep_only(
-        [&](const Edition& edition) {
-          const Standing standing = shelf_.standing_of(edition);
-          return head.id != 0 && leads_to(edition.info, head) &&
-                 edition.ranks == setting_.comm.size() && standing != Standing::broken &&
-                 (edition.info.id != head.id || standing == Standing::sound);
-        },
-        true);
+    shelf_.keep_only([&](const Edition& edition) { return stays(edition, head); }, true);
     has_begun_ = true;
     shelf_.inventory().unmark_restoring(nullptr);
     if (shelf_.editions().empty()) return std::nullopt;
     return shelf_.editions().front().info;
+  }
+
+  bool is_emptied_by(const SnapshotInfo& head) override {
+    require_idle();
+    shelf_.rescan();
+    const auto is_left = [&](const Edition& edition) { return stays(edition, head); };
+    return !shelf_.editions().empty() && std::ranges::none_of(shelf_.editions(), is_left);
   }
 
   void close(bool run_completed) override {
@@ -162,6 +157,14 @@ class NodeStore final : public Store {
   void require_idle() const {
     if (is_closed_) fail(ErrorCode::invalid_call, "the node level is closed");
     if (busy()) fail(ErrorCode::invalid_call, "a node copy is still being written");
+  }
+
+  // Were an unverified copy of the head to stay, the service would not save the head again.
+  bool stays(const Edition& edition, const SnapshotInfo& head) const {
+    const Standing standing = shelf_.standing_of(edition);
+    return leads_to(edition.info, head) && edition.ranks == setting_.comm.size() &&
+           standing != Standing::broken &&
+           (edition.info.id != head.id || standing == Standing::sound);
   }
 
   void start_write() {

@@ -136,8 +136,9 @@ void Engine::wait() {
 
 void Engine::close(bool run_completed) {
   agree_on_call(Call::close, run_completed, [] {});
-  // Codes also close on their way out after giving up, and that is no completion.
-  shut_down(run_completed && gave_up_at_ != head_id_ && !stop_reason_);
+  // Codes also close on their way out after an error, and that is no completion.
+  const bool is_in_trouble = run_ == 0 || table_->invalid || gave_up_at_ == head_id_;
+  shut_down(run_completed && !is_in_trouble && !stop_reason_);
   levels_.throw_deferred();
 }
 

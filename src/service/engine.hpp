@@ -181,6 +181,7 @@ class Engine {
   [[nodiscard]] LevelSet in_use(LevelSet levels) const;
   [[nodiscard]] LevelSet to_save(LevelSet due);
   [[nodiscard]] SnapshotInfo next_info(std::optional<double> time);
+  void label(Snapshot& snapshot, const SnapshotInfo& info) const;
   void accept(Verdict& verdict, const SnapshotInfo& info, LevelSet levels, double since);
   void save_to_host(const SnapshotPtr& snapshot, bool is_diverted);
   void count_save(Level level, const Snapshot& snapshot, double since);
@@ -191,7 +192,9 @@ class Engine {
   Checkpoint restore_through(const Source& source, const Restorer& restorer);
   SnapshotCopy begin_from(std::span<const Source> sources, const Restorer& restorer, bool is_named);
   void run_restorer(const Restorer& restorer, Checkpoint& checkpoint);
-  void take_up(const OpenCheckpoint& checkpoint, double since);
+  void end_former_run();
+  Verdict judge_restored_state(bool captures);
+  void take_up(const OpenCheckpoint& checkpoint, Verdict verdict, double since);
 
   // engine_recovery.cpp
   Fall recover(std::int64_t failed_step, const Verdict& verdict);
@@ -202,9 +205,9 @@ class Engine {
   SnapshotPtr unpack(const SnapshotPtr& snapshot);
   SnapshotCopy restore_from_ring(Rings::Held held);
   SnapshotCopy restore_from_store(const Source& source);
-  /// Returns the levels that now hold nothing. They must get the restored state at once, or a job
-  /// that died next would start afresh.
-  LevelSet commit_rollback(StateChange& change, const SnapshotInfo& info);
+  void commit_rollback(StateChange& change, const SnapshotInfo& info);
+  /// Throws if the state is bad.
+  Verdict capture_restored_state();
   void note_damage(std::string_view what, const Error& error);
   [[noreturn]] void give_up(ErrorCode code, const std::string& cause, std::int64_t failed_step,
                             const Verdict& verdict);
@@ -249,7 +252,7 @@ class Engine {
   std::int64_t step_ = 0;
   std::optional<double> time_;
   Launch launch_;
-  std::optional<std::uint64_t> gave_up_at_;  // The head then.
+  std::optional<std::uint64_t> gave_up_at_;  // The head when a fall last ended in an error.
   bool spill_postponed_ = false;
   bool inside_ = false;
   bool closed_ = false;

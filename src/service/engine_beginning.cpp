@@ -7,7 +7,7 @@
 #include "disk/disk_store.hpp"
 #include "disk/names.hpp"
 #include "service/engine.hpp"
-#include "service/open_checkpoint.hpp"
+#include "service/leftovers.hpp"
 
 namespace belay::detail {
 namespace {
@@ -38,12 +38,30 @@ void require_restorer(const Restorer& restorer) {
   if (!restorer) fail(ErrorCode::invalid_argument, "the Restorer is an empty function");
 }
 
+Error bad_state(const OpenCheckpoint& checkpoint, const Fault& fault) {
+  return {ErrorCode::check_failed,
+          "the restored state is bad: " + fault.reason,
+          {.path = checkpoint.path()}};
+}
+
+bool skips_after_crashes(const Candidate& candidate, bool may_skip, const Log& log) {
+  if (candidate.crashed_restores < crashes_that_count) return false;
+  log.warning(fmt::format(
+      "{} launches died while restoring {}; {}", candidate.crashed_restores,
+      candidate.path.string(),
+      may_skip
+          ? "taking the one before"
+          : "trying it again (disk.skip_after_crashes takes the one before, if there is one)"));
+  return may_skip;
+}
+
 }  // namespace
 
 void Engine::begin_run() {
   const std::uint64_t run = draw_run(comm_);
-  levels_.continue_from({.run = run});
+  levels_.begin_run(run);
   run_ = run;
+  head_id_ = 0;
   if (levels_.store(Level::node) != nullptr || levels_.store(Level::disk) != nullptr)
     pass_earlier_ids();
 }
@@ -124,31 +142,39 @@ SnapshotCopy Engine::restart(const std::filesystem::path& path, const Restorer& 
 
 SnapshotCopy Engine::begin_from(std::span<const Source> sources, const Restorer& restorer,
                                 bool is_named) {
-  const double since = now();
-  std::optional<Error> first_damage;
+  double since = now();
+  std::optional<Error> first_problem;
+  Leftovers leftovers;
   for (const Source& source : sources) {
-    const Candidate& candidate = source.candidate;
-    if (candidate.crashed_restores >= crashes_that_count) {
-      const bool skips = options_.disk.skip_after_crashes && &source != &sources.back();
-      log_.warning(fmt::format("{} launches died while restoring {}; {}",
-                               candidate.crashed_restores, candidate.path.string(),
-                               skips ? "taking the one before"
-                                     : "trying it again (disk.skip_after_crashes takes the one "
-                                       "before, if there is one)"));
-      if (skips) continue;
-    }
+    const bool may_skip = options_.disk.skip_after_crashes && &source != &sources.back();
+    if (skips_after_crashes(source.candidate, may_skip, log_)) continue;
     std::optional<Checkpoint> checkpoint;
-    const auto error = attempt([&] { checkpoint = restore_through(source, restorer); });
-    if (!error) {
-      take_up(OpenCheckpoint::of(*checkpoint), since);
-      return {checkpoint->contents().info, source.level()};
+    auto problem = attempt([&] { checkpoint = restore_through(source, restorer); });
+    if (problem && (is_named || !is_damage(*problem))) throw Error(*problem);
+    if (!problem) {
+      const OpenCheckpoint& open = OpenCheckpoint::of(*checkpoint);
+      meter_.restored(source.level(), open.contents().info.step, since);
+      since = now();
+      end_former_run();
+      Verdict verdict = judge_restored_state(in_use(schedule_.regular()).any());
+      problem = attempt([&] { comm_.agree([&] { leftovers.require_replaced(*table_, open); }); });
+      if (!problem && !verdict.fault) {
+        take_up(open, std::move(verdict), since);
+        return {open.contents().info, source.level()};
+      }
+      if (!problem) {
+        problem = bad_state(open, *verdict.fault);
+        // No older copy can mend what was not restored.
+        if (is_named || !open.has_restored(verdict.fault->array)) throw Error(*problem);
+      }
+      comm_.agree([&] { leftovers.add(*table_, open); });
     }
-    if (is_named || !is_damage(*error)) throw Error(*error);
-    note_damage("a checkpoint", *error);
-    if (!first_damage) first_damage = error;
+    note_damage("a checkpoint", *problem);
+    if (!first_problem) first_problem = problem;
   }
-  fail(ErrorCode::damaged, site_of(*first_damage), "{}; and no older checkpoint is sound",
-       first_damage->cause());
+  fail(is_damage(*first_problem) ? ErrorCode::damaged : first_problem->code(),
+       site_of(*first_problem), "{}; and no older checkpoint is {}", first_problem->cause(),
+       leftovers.any() ? "good" : "sound");
 }
 
 Checkpoint Engine::restore_through(const Source& source, const Restorer& restorer) {
@@ -185,57 +211,54 @@ void Engine::run_restorer(const Restorer& restorer, Checkpoint& checkpoint) {
   if (vote.error) throw Error(*vote.error);
 }
 
-void Engine::take_up(const OpenCheckpoint& checkpoint, double since) {
-  const Contents& contents = checkpoint.contents();
-  // A file that no Service wrote belongs to no run, so a new one begins from it.
-  const bool is_foreign = contents.info.run == 0;
-  const SnapshotInfo head = is_foreign ? SnapshotInfo{.run = draw_run(comm_)} : contents.info;
-  const bool is_exact = !comm_.any(!checkpoint.is_restored_exactly(*table_)) && !is_foreign &&
-                        contents.schema_version == options_.schema_version;
-  meter_.restored(checkpoint.level(), contents.info.step, since);
-  since = now();
+void Engine::end_former_run() {
   table_->invalid = false;
   unfinished_.reset();
   rings_.drop_after(0);
   retries_.reset();
   run_ = 0;
-
-  LevelSet levels = in_use(schedule_.regular());
   table_->spaces().trim();  // The former state's buffers may be of the wrong size to be used again.
-  const auto judge_state = [&] {
-    Verdict judged = try_state({.call = Call::restart, .captures = levels.any()});
-    if (!judged.fault) return judged;
-    fail(ErrorCode::check_failed, {.path = checkpoint.path()}, "the restored state is bad: {}",
-         judged.fault->reason);
-  };
-  Verdict verdict = judge_state();
-  Store* const disk = levels_.store(Level::disk);
-  const bool had_checkpoints = disk != nullptr && !disk->candidates().empty();
-  levels_.continue_from(head);
-  // A folder that this empties gets the state at once, or the next launch would start afresh.
-  const bool is_emptied = had_checkpoints && !levels_.last_saved(Level::disk);
-  if (is_emptied) levels[Level::disk] = true;
-  if (is_emptied && !verdict.draft) verdict = judge_state();
-  judge_.set_references(std::make_shared<const ConservedValues>(contents.conserved));
-  run_ = head.run;
-  head_id_ = head.id;
+}
+
+Engine::Verdict Engine::judge_restored_state(bool captures) {
+  return try_state({.call = Call::restart, .captures = captures});
+}
+
+void Engine::take_up(const OpenCheckpoint& checkpoint, Verdict verdict, double since) {
+  const Contents& contents = checkpoint.contents();
+  // A file that no Service wrote belongs to no run, so a new one begins from it.
+  const bool is_foreign = contents.info.run == 0;
+  const SnapshotInfo origin = is_foreign ? SnapshotInfo{.run = draw_run(comm_)} : contents.info;
+  const bool is_exact = !comm_.any(!checkpoint.is_restored_exactly(*table_)) && !is_foreign &&
+                        contents.schema_version == options_.schema_version;
+  head_id_ = origin.id;
   step_ = contents.info.step;
   time_ = verdict.time;
-  launch_ = {head_id_, is_exact ? std::optional(checkpoint.schema()) : std::nullopt,
-             checkpoint.wishes()};
   pass_earlier_ids();
+  SnapshotInfo head = is_exact ? origin : next_info(time_);
+  head.run = origin.run;
+  judge_.set_references(std::make_shared<const ConservedValues>(contents.conserved));
 
-  const SnapshotInfo info = is_exact ? contents.info : next_info(time_);
+  levels_.forget_what_is_held();
+  const LevelSet emptied = levels_.abandon_after(head);
+  if (emptied.any() && !verdict.draft) verdict = judge_restored_state(true);
+  if (verdict.fault) throw bad_state(checkpoint, *verdict.fault);
+  if (verdict.draft) {
+    verdict.draft->edit_manifest().attributes = contents.attributes;
+    label(*verdict.draft, head);
+  }
+  levels_.refill(emptied, head, verdict.draft);
+  run_ = head.run;
+  launch_ = {origin.id, is_exact ? std::optional(checkpoint.schema()) : std::nullopt,
+             checkpoint.wishes()};
+
+  LevelSet levels = in_use(schedule_.regular());
   for (const Level level : all_levels) {
     schedule_.note_save(level, now(), step_);
     const auto held = levels_.last_saved(level);
-    if (held && held->id == info.id) levels[level] = false;
+    if (emptied[level] || (held && held->id == head.id)) levels[level] = false;
   }
-  if (levels.any()) {
-    verdict.draft->edit_manifest().attributes = contents.attributes;
-    accept(verdict, info, levels, since);
-  }
-  if (is_emptied) levels_.drain();
+  if (verdict.draft) accept(verdict, head, levels, since);
   levels_.throw_deferred();
 }
 

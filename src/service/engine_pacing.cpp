@@ -99,6 +99,7 @@ Fall Engine::take_fall(std::int64_t failed_step, const Verdict& verdict) {
   try {
     fall = recover(failed_step, verdict);
   } catch (const Error& error) {
+    gave_up_at_ = head_id_;
     trace_.span("give up", since, now(), {.step = failed_step, .note = error.what()});
     trace_.flush();
     throw;
@@ -119,10 +120,7 @@ void Engine::save_restored_state() {
   const std::optional<SnapshotInfo> on_disk = levels_.last_saved(Level::disk);
   if (on_disk && on_disk->step == step_) return;
   const double since = now();
-  Verdict verdict = try_state({.call = Call::rollback, .step = step_, .captures = true});
-  if (verdict.fault) {
-    fail(ErrorCode::check_failed, "step {} was not saved: {}", step_, verdict.fault->reason);
-  }
+  Verdict verdict = capture_restored_state();
   verdict.overflowed = false;  // No ring is to get it.
   LevelSet levels;
   levels[Level::disk] = true;

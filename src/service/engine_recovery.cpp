@@ -124,7 +124,7 @@ SnapshotCopy Engine::restore_from_ring(Rings::Held held) {
   comm_.agree([&] { change = prepare_rollback(pass_, *table_, snapshot); });
   // Levels are refilled before the application's callbacks run, since those may end the job.
   ++changes_begun_;
-  levels_.go_back_to(held.snapshot);
+  levels_.refill(levels_.abandon_after(snapshot.info()), snapshot.info(), held.snapshot);
   commit_rollback(*change, snapshot.info());
   judge_.set_references(snapshot.manifest().conserved);
   return {snapshot.info(), held.level};
@@ -151,26 +151,34 @@ SnapshotCopy Engine::restore_from_store(const Source& source) {
   const Wishes none;
   StateChange change =
       checkpoint.prepare_rollback(*table_, contents.info.id == launch_.id ? launch_.wishes : none);
-  const LevelSet levels = with_ring(commit_rollback(change, contents.info));
+  ++changes_begun_;
+  const LevelSet emptied = levels_.abandon_after(contents.info);
+  commit_rollback(change, contents.info);
   judge_.set_references(std::make_shared<const ConservedValues>(contents.conserved));
 
-  // The next attempt should not have to read it again. If this fails, it will have to.
-  if (levels.any()) {
-    std::ignore = attempt([&] {
-      const double since = now();
-      Verdict verdict = try_state({.call = Call::rollback, .step = step_, .captures = true});
-      if (verdict.fault) return;
-      verdict.draft->edit_manifest().attributes = contents.attributes;
-      accept(verdict, contents.info, levels, since);
-      levels_.drain();
-    });
+  // The ring gets it too, or else the next attempt will have to read it again.
+  const double since = now();
+  const LevelSet ring = with_ring({});
+  Verdict verdict;
+  if (ring.any() || emptied.any()) {
+    const auto error = attempt([&] { verdict = capture_restored_state(); });
+    if (emptied.any()) levels_.defer(error);
   }
+  if (verdict.draft) {
+    verdict.draft->edit_manifest().attributes = contents.attributes;
+    label(*verdict.draft, contents.info);
+  }
+  try {
+    levels_.refill(emptied, contents.info, verdict.draft);
+  } catch (const Error&) {
+    table_->invalid = true;  // The run must not go on beside a branch that is not abandoned.
+    throw;
+  }
+  if (verdict.draft) accept(verdict, contents.info, ring, since);
   return {contents.info, source.level()};
 }
 
-LevelSet Engine::commit_rollback(StateChange& change, const SnapshotInfo& info) {
-  ++changes_begun_;
-  const LevelSet emptied = levels_.abandon_after(info);
+void Engine::commit_rollback(StateChange& change, const SnapshotInfo& info) {
   rings_.drop_after(info.id);
   unfinished_.reset();
   commit_everywhere(comm_, *table_, change, pass_);
@@ -178,7 +186,14 @@ LevelSet Engine::commit_rollback(StateChange& change, const SnapshotInfo& info) 
   head_id_ = info.id;
   step_ = info.step;
   time_ = info.time;
-  return emptied;
+}
+
+Engine::Verdict Engine::capture_restored_state() {
+  Verdict verdict = try_state({.call = Call::rollback, .step = step_, .captures = true});
+  if (verdict.fault) {
+    fail(ErrorCode::check_failed, "step {} was not saved: {}", step_, verdict.fault->reason);
+  }
+  return verdict;
 }
 
 void Engine::note_damage(std::string_view what, const Error& error) {
@@ -189,7 +204,6 @@ void Engine::note_damage(std::string_view what, const Error& error) {
 
 void Engine::give_up(ErrorCode code, const std::string& cause, std::int64_t failed_step,
                      const Verdict& verdict) {
-  gave_up_at_ = head_id_;
   if (levels_.store(Level::disk) == nullptr) fail(code, "{}", cause);
   if (const auto error = attempt([&] { leave_post_mortem(failed_step, verdict.time); })) {
     fail(code, "{}; and the post-mortem is incomplete: {}", cause, error->what());
@@ -222,12 +236,10 @@ void Engine::leave_post_mortem(std::int64_t failed_step, std::optional<double> t
   if (!agree(vote).schema.agreed()) {
     fail(ErrorCode::ranks_disagree, "the ranks' failed states have different arrays");
   }
-  Manifest& manifest = failed.edit_manifest();
-  manifest.info = next_info(time);
-  manifest.info.step = failed_step;
-  manifest.schema_version = options_.schema_version;
-  manifest.conserved = judge_.references();
-  manifest.failed = true;
+  SnapshotInfo info = next_info(time);
+  info.step = failed_step;
+  label(failed, info);
+  failed.edit_manifest().failed = true;
   static_cast<DiskStore*>(levels_.store(Level::disk))->save_post_mortem(*flatten(comm_, snapshot));
   levels_.throw_deferred();
 }

@@ -74,12 +74,16 @@ SnapshotInfo Engine::next_info(std::optional<double> time) {
   return {.run = run_, .id = next_id_++, .parent = head_id_, .step = step_, .time = time};
 }
 
-void Engine::accept(Verdict& verdict, const SnapshotInfo& info, LevelSet levels, double since) {
-  SnapshotPtr snapshot = std::move(verdict.draft);
-  Manifest& manifest = snapshot->edit_manifest();
+void Engine::label(Snapshot& snapshot, const SnapshotInfo& info) const {
+  Manifest& manifest = snapshot.edit_manifest();
   manifest.info = info;
   manifest.schema_version = options_.schema_version;
   manifest.conserved = judge_.references();
+}
+
+void Engine::accept(Verdict& verdict, const SnapshotInfo& info, LevelSet levels, double since) {
+  SnapshotPtr snapshot = std::move(verdict.draft);
+  label(*snapshot, info);
   snapshot->protect();
   head_id_ = info.id;
   const bool is_diverted = verdict.overflowed && std::exchange(levels[Level::device], false);

@@ -39,6 +39,8 @@ void LowerLevels::save(Level level, const SnapshotPtr& snapshot) {
   Slot& slot = slots_[level];
   drain(slot);
   slot.saved_before = std::exchange(slot.last_saved, snapshot->manifest().info);
+  slot.may_hold_id = std::max(slot.may_hold_id, slot.last_saved->id);
+  slot.last_save_failed = false;
   const double since = meter_->now();
   note_failure(slot, attempt([&] { slot.store->save(flatten(*comm_, snapshot)); }));
   meter_->began_write(level, snapshot->info().step, snapshot->total_bytes(), since);
@@ -71,7 +73,7 @@ void LowerLevels::drain(Slot& slot) {
 
 void LowerLevels::note_failure(Slot& slot, std::optional<Error> error) {
   if (!error) return;
-  slot.may_hold_id = slot.last_saved->id;
+  slot.last_save_failed = true;
   if (!deferred_) {
     deferred_ =
         Error(error->code(),
@@ -109,61 +111,56 @@ std::vector<Source> LowerLevels::sources() {
   return sorted;
 }
 
-void LowerLevels::continue_from(const SnapshotInfo& head) {
+void LowerLevels::begin_run(std::uint64_t run) {
   for (Slot& slot : slots_.values) {
-    if (slot.store) continue_from(slot, head);
+    if (slot.store) continue_from(slot, {.run = run});
   }
 }
 
-bool LowerLevels::may_hold_later(const Slot& slot, const SnapshotInfo& head) {
-  return std::max(slot.may_hold_id, slot.last_saved ? slot.last_saved->id : 0) > head.id;
-}
-
-void LowerLevels::go_back_to(const SnapshotPtr& snapshot) {
-  const SnapshotInfo& head = snapshot->info();
-  const auto save_now = [&](Level level) {
-    save(level, snapshot);
-    drain(slots_[level]);
-  };
-  for (const Level level : all_levels) {
-    Slot& slot = slots_[level];
-    if (!may_hold_later(slot, head)) continue;
-    drain(slot);
-    const auto stays = [&](const Candidate& held) {
-      return !held.problem && held.info.run == head.run && held.info.id <= head.id;
-    };
-    const std::optional<Error> earlier = deferred_;
-    if (std::ranges::none_of(slot.store->candidates(), stays)) save_now(level);
-    continue_from(slot, head);
-    if (slot.last_saved) continue;
-    // Abandoning may have made the room that the first try lacked.
-    deferred_ = earlier;
-    save_now(level);
-  }
+void LowerLevels::forget_what_is_held() {
+  for (Slot& slot : slots_.values) slot.may_hold_id = slot.store ? UINT64_MAX : 0;
 }
 
 LevelSet LowerLevels::abandon_after(const SnapshotInfo& head) {
   LevelSet emptied;
   for (const Level level : all_levels) {
     Slot& slot = slots_[level];
-    if (!may_hold_later(slot, head)) continue;
-    continue_from(slot, head);
-    emptied[level] = !slot.last_saved;
+    if (slot.may_hold_id <= head.id) continue;
+    drain(slot);
+    emptied[level] = slot.store->is_emptied_by(head);
+    if (!emptied[level]) continue_from(slot, head);
   }
   return emptied;
+}
+
+void LowerLevels::refill(const LevelSet& levels, const SnapshotInfo& head,
+                         const SnapshotPtr& snapshot) {
+  for (const Level level : all_levels) {
+    if (!levels[level]) continue;
+    Slot& slot = slots_[level];
+    const std::optional<Error> earlier = deferred_;
+    if (snapshot) save(level, snapshot);
+    continue_from(slot, head);
+    if (slot.last_saved || !snapshot) continue;
+    // Abandoning may have made the room that the first try lacked.
+    deferred_ = earlier;
+    save(level, snapshot);
+    drain(slot);
+  }
 }
 
 void LowerLevels::continue_from(Slot& slot, const SnapshotInfo& head) {
   drain(slot);
   slot.last_saved = slot.store->continue_from(head);
-  slot.may_hold_id = 0;
+  slot.may_hold_id = slot.last_saved ? slot.last_saved->id : 0;
 }
 
 void LowerLevels::close(bool run_completed) {
   drain();
+  // If the last save has failed, what the levels hold is all that there is.
+  if (std::ranges::any_of(slots_.values, &Slot::last_save_failed)) run_completed = false;
   for (Slot& slot : slots_.values) {
     if (!slot.store) continue;
-    // If the last save has failed, what the levels hold is all that there is.
     const auto error = attempt([&] { slot.store->close(run_completed && !deferred_); });
     if (!deferred_) deferred_ = error;
     slot.store.reset();

@@ -52,13 +52,16 @@ class LowerLevels {
 
   /// All candidates, newest first, and of equal ones the faster level first.
   [[nodiscard]] std::vector<Source> sources();
-  void continue_from(const SnapshotInfo& head);
-  /// The same within one run, at no cost for levels that hold nothing newer. Returns the levels
-  /// that this has emptied.
-  LevelSet abandon_after(const SnapshotInfo& head);
-  /// Abandons what came after a snapshot from a ring. A level that would be left with nothing gets
-  /// the snapshot first, so that a job that dies meanwhile does not start afresh.
-  void go_back_to(const SnapshotPtr& snapshot);
+  /// Abandons all, for a run that starts afresh.
+  void begin_run(std::uint64_t run);
+  /// Local. The next head may be of another run, or the levels may hold what earlier launches left.
+  void forget_what_is_held();
+  /// Abandons what does not lead to `head`, at no cost for levels that hold nothing newer. Levels
+  /// that would lose their last copy are left alone and returned: give them to refill().
+  [[nodiscard]] LevelSet abandon_after(const SnapshotInfo& head);
+  /// Saves `snapshot`, which is `head`, to these levels, and only then abandons the rest. So a job
+  /// that dies meanwhile does not start afresh. They abandon even if it is null or cannot be saved.
+  void refill(const LevelSet& levels, const SnapshotInfo& head, const SnapshotPtr& snapshot);
   void close(bool run_completed);
 
  private:
@@ -67,10 +70,11 @@ class LowerLevels {
     bool in_background = false;
     std::optional<SnapshotInfo> last_saved;
     std::optional<SnapshotInfo> saved_before;
-    std::uint64_t may_hold_id = 0;  ///< A save that failed late may still have left its file.
+    /// It holds no higher id. A save that failed late may still have left its file.
+    std::uint64_t may_hold_id = 0;
+    bool last_save_failed = false;
   };
 
-  [[nodiscard]] static bool may_hold_later(const Slot& slot, const SnapshotInfo& head);
   void advance(Slot& slot);
   void drain(Slot& slot);
   void continue_from(Slot& slot, const SnapshotInfo& head);

@@ -74,6 +74,12 @@ std::uint64_t OpenCheckpoint::schema() const {
   return hash;
 }
 
+bool OpenCheckpoint::has_restored(std::string_view name) const {
+  const auto name_of = [](const SpecPtr& spec) -> std::string_view { return spec->name; };
+  const auto found = std::ranges::lower_bound(specs_, name, {}, name_of);
+  return found != specs_.end() && name_of(*found) == name && restored_[found - specs_.begin()];
+}
+
 bool OpenCheckpoint::is_restored_exactly(EntryTable& table) const {
   const auto fingerprint_of = [](const auto& holder) { return holder->fingerprint; };
   return !has_left_patches_ && std::ranges::count(restored_, false) == 0 &&

@@ -45,6 +45,8 @@ class OpenCheckpoint {
   [[nodiscard]] std::uint64_t schema() const;
 
   [[nodiscard]] bool has_restored() const { return has_restored_; }
+  /// Whether any stage has filled this name.
+  [[nodiscard]] bool has_restored(std::string_view name) const;
   /// Of all stages, so that a layout is cut alike in all.
   [[nodiscard]] const Wishes& wishes() const { return wishes_; }
   /// Whether the registry now holds what a rollback with those wishes would give it.

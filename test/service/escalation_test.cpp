@@ -1,6 +1,8 @@
 #include <cmath>
+#include <set>
 
 #include "belay/fault_injection.hpp"
+#include "belay/node_copies.hpp"
 #include "disk/faulty_file_system.hpp"
 #include "service/engine.hpp"
 #include "support/disk_fixture.hpp"
@@ -99,36 +101,88 @@ TEST_P(Escalation, ARollbackPastEveryCheckpointLeavesOneToResumeFrom) {
   EXPECT_TRUE(fs::exists(file(7)));
 }
 
-TEST(Abandoning, AKillAtAnyPointLeavesACopyToResumeFrom) {
-  for (const Level level : {Level::node, Level::disk}) {
-    bool struck = true;
-    for (int operation = 0; struck; ++operation) {
-      const TempDir folder;
-      const TempDir scratch;
-      Options settings{.memory = {.depth = 4}, .logger = [](Severity, std::string_view) {}};
-      if (level == Level::node) settings.node = {.every = 2, .directory = folder.path()};
-      if (level == Level::disk) settings.disk = {.every = 2, .directory = folder.path(), .keep = 1};
-      Registry state;
-      std::int64_t clock = 0;
-      state.bind("clock", clock);
-      {
-        const auto files = std::make_shared<FaultyFileSystem>(scratch.path());
-        Service service = detail::Engine::make_service(MPI_COMM_WORLD, state, settings, {files});
-        service.start();
-        while (++clock <= 4) ASSERT_FALSE(service.finish_step());
-        service.wait();
-        if (rank() == 0) files->kill_at(operation);
-        std::ignore = detail::attempt([&] { service.rollback(service.snapshots().back().id); });
-        struck = detail::Comm(MPI_COMM_WORLD).any(files->struck());
-        std::ignore = detail::attempt([&] { service.suspend(); });
-      }
-      Service service(MPI_COMM_WORLD, state, settings);
-      ASSERT_TRUE(service.resume()) << to_string(level) << ", operation " << operation;
-      EXPECT_EQ(clock, service.step());
-      EXPECT_TRUE(clock == 1 || (struck && clock > 1))
-          << to_string(level) << ", operation " << operation;
-      service.close();
+enum class WayBack { from_a_ring, from_another_level, restart, restart_with_changes };
+
+// A level holds only step 1, and the run goes back to step 0.
+class Abandoning : public testing::TestWithParam<std::tuple<Level, WayBack>> {
+ protected:
+  // Rank 0 is killed at that change to the level's files, or fails there and tries again.
+  // Returns whether there were so many changes.
+  bool strike_at(int change, bool kills) {
+    const TempDir folder("/dev/shm");
+    const Level source =
+        level == Level::disk && way == WayBack::from_another_level ? Level::node : Level::disk;
+    const auto files = std::make_shared<FaultyFileSystem>(folder.path());
+    Service service =
+        detail::Engine::make_service(MPI_COMM_WORLD, state, options(folder, source), {files});
+    clock = 0;
+    const std::uint64_t id = service.snapshot({.level = source}).id;
+    service.wait();
+    if (rank() == 0 && source == Level::disk)
+      fs::copy(folder / "disk/step-00000000.belay", folder / "first");
+    service.snapshot({.step = ++clock, .level = level});
+    service.wait();
+
+    files->before = [&](std::string_view operation, const fs::path& path) {
+      const std::set<std::string_view> changes{"write",  "reserve", "make_folder",
+                                               "rename", "remove",  "sync_folder"};
+      const bool counts = rank() == 0 && changes.contains(operation) &&
+                          path.native().starts_with((folder / to_string(level)).native());
+      if (counts && change-- == 0) kills ? files->kill_at(-1) : files->fail_at(-1);
+    };
+    const auto go_back = [&] {
+      if (way < WayBack::restart) return void(service.rollback(id));
+      RestoreOptions changes;
+      if (way == WayBack::restart_with_changes) changes.except = {"spare"};
+      service.restart(folder / "first", changes);
+    };
+    if (detail::attempt(go_back) && !kills) go_back();
+    std::ignore = detail::attempt([&] { service.suspend(); });
+    const bool struck = detail::Comm(MPI_COMM_WORLD).any(files->struck());
+
+    Service next(MPI_COMM_WORLD, state, options(folder, level));
+    clock = -1;
+    EXPECT_TRUE(next.try_resume());
+    EXPECT_EQ(clock, next.step());
+    EXPECT_TRUE(clock == 0 || (struck && kills));
+    next.close();
+    EXPECT_TRUE(level == Level::node || clock == 1 ||
+                fs::exists(folder / "disk/superseded/step-00000001.belay"));
+    return struck;
+  }
+
+  [[nodiscard]] Options options(const TempDir& folder, Level other) const {
+    Options settings{.memory = {.every = way == WayBack::from_a_ring ? Interval(1) : never},
+                     .logger = [](Severity, std::string_view) {}};
+    if (level == Level::node || other == Level::node)
+      settings.node = {.directory = folder / "node", .run_name = "swept"};
+    if (level == Level::disk || other == Level::disk)
+      settings.disk = {.directory = folder / "disk", .keep = 1};
+    return settings;
+  }
+
+  Level level = std::get<Level>(GetParam());
+  WayBack way = std::get<WayBack>(GetParam());
+  std::int64_t clock = 0;
+  Registry state;
+};
+INSTANTIATE_TEST_SUITE_P(
+    , Abandoning,
+    testing::Combine(testing::Values(Level::node, Level::disk),
+                     testing::Values(WayBack::from_a_ring, WayBack::from_another_level,
+                                     WayBack::restart, WayBack::restart_with_changes)));
+
+TEST_P(Abandoning, AKillOrAFailureAtAnyPointLeavesACopyOnThatLevel) {
+  state.bind("clock", clock);
+  state.allocate<int>("spare", 1);
+  for (const bool kills : {true, false}) {
+    int change = 0;
+    // More ranks take longer, and add only that the others must hear of it.
+    for (bool struck = true; struck; change += ranks() == 1 ? 1 : 5) {
+      SCOPED_TRACE(fmt::format("{} at change {}", kills ? "killed" : "failing", change));
+      struck = strike_at(change, kills);
     }
+    EXPECT_GT(change, 5);
   }
 }
 
@@ -178,19 +232,46 @@ TEST_P(Escalation, GivingUpLeavesTheLastGoodStateAndTheFailedOne) {
   EXPECT_TRUE(run.is_at(13));
 }
 
-TEST(GivingUp, AndThenClosingLeavesTheNodeCopies) {
-  const TempDir folder;
-  const Options settings{.node = {.every = 5, .directory = folder.path()},
-                         .recovery = {.attempts = 0}};
-  {
-    Counter run(settings);
-    run.service.start();
-    run.run_to(7);
-    EXPECT_TRUE(all_throw(ErrorCode::gave_up, "step 8", [&] { run.step(false); }));
-  }
-  Counter run(settings);
-  EXPECT_EQ(run.service.resume().value().level, Level::node);
-  EXPECT_TRUE(run.is_at(5));
+// Codes also close on their way out after an error.
+TEST(Closing, AfterAnErrorLeavesTheNodeCopies) {
+  const auto expect_copies_after = [](ErrorCode code, const auto& trouble) {
+    SCOPED_TRACE(to_string(code));
+    const TempDir folder;
+    const Options settings{.node = {.every = 5, .directory = folder / "node"},
+                           .disk = {.directory = folder / "disk"},
+                           .recovery = {.attempts = code == ErrorCode::gave_up ? 0 : 1}};
+    {
+      Counter run(settings);
+      run.service.start();
+      run.run_to(7);
+      EXPECT_TRUE(all_throw(code, "", [&] { trouble(run, folder); }));
+    }
+    EXPECT_EQ(list_node_runs(folder / "node").size(), 1U);
+  };
+  expect_copies_after(ErrorCode::gave_up, [](Counter& run, const TempDir&) { run.step(false); });
+  expect_copies_after(ErrorCode::callback_failed, [](Counter& run, const TempDir&) {
+    run.state.bind_stream(
+        "note", [](std::ostream&) {}, [](std::istream&) { throw std::runtime_error("no"); });
+    run.service.snapshot();
+    run.service.rollback();
+  });
+  expect_copies_after(ErrorCode::size_mismatch, [](Counter& run, const TempDir&) {
+    std::array<double, 2> fixed{};
+    run.state.bind("fixed", std::span<double>(fixed));
+    run.service.snapshot();
+    run.state.remove("fixed");
+    run.state.bind("fixed", std::span<double>(fixed).first(1));
+    run.step(false);
+  });
+  expect_copies_after(ErrorCode::io_failed, [](Counter& run, const TempDir& folder) {
+    if (rank() == 0) fs::remove_all(folder / "disk");
+    run.service.snapshot({.level = Level::disk});
+    run.service.wait();
+  });
+  expect_copies_after(ErrorCode::check_failed, [](Counter& run, const TempDir& folder) {
+    run.service.snapshot({.level = Level::disk});
+    run.service.restart(folder / "disk", [&](Checkpoint&) { run.values.write()[0] = NAN; });
+  });
 }
 
 TEST_P(Escalation, ReachesCheckpointsOfAnEarlierLaunch) {

@@ -240,6 +240,48 @@ TEST_P(Restart, SkipsDamagedCheckpointsButNeverStartsAfresh) {
   EXPECT_TRUE(std::filesystem::exists(file(1)));
 }
 
+TEST_P(Restart, GoesOnToACopyThatPassesTheChecksUnlessOneIsNamed) {
+  {
+    ProtectedState run(options(never));
+    const auto depth = run.ramp("H", 1, 0);
+    for (const int step : {1, 2, 3}) {
+      depth.write()[0] = is_last_rank() ? 2 - step : 1;
+      run.service.snapshot({.step = step, .level = Level::disk});
+    }
+  }
+  ProtectedState run(options(never));
+  const auto depth = run.ramp("H", 1, 5, {.checks = positive});
+  EXPECT_TRUE(
+      all_throw(ErrorCode::check_failed, "step-00000003", [&] { run.service.restart(file(3)); }));
+  EXPECT_TRUE(
+      all_throw(ErrorCode::check_failed, "H[0]", [&] { run.service.resume({.except = {"H"}}); }));
+  EXPECT_EQ(run.warnings, "") << "no older copy could mend what is not restored";
+  EXPECT_TRUE(std::filesystem::exists(file(3)));
+
+  EXPECT_EQ(run.service.resume().value().step, 1);
+  EXPECT_EQ(depth.read()[0], 1);
+  EXPECT_TRUE(run.has_warned("the restored state is bad"));
+  EXPECT_TRUE(std::filesystem::exists(file(3, "superseded/")));
+}
+
+TEST_P(Restart, NeverMixesACopyThatFailedTheChecksIntoAnOlderOne) {
+  {
+    ProtectedState run(options(never));
+    const auto depth = run.ramp("H", 1, 1);
+    run.service.snapshot({.step = 1, .level = Level::disk});
+    depth.write()[0] = -1;
+    run.ramp("late", 1, 2);
+    run.service.snapshot({.step = 2, .level = Level::disk});
+  }
+  ProtectedState run(options(never));
+  run.ramp("H", 1, 5, {.checks = positive});
+  run.ramp("late", 1, 0);
+  EXPECT_TRUE(all_throw(ErrorCode::check_failed, "no older checkpoint is good",
+                        [&] { run.service.resume({.missing = Missing::keep}); }));
+  EXPECT_TRUE(run.has_warned("late"));
+  EXPECT_TRUE(std::filesystem::exists(file(2)));
+}
+
 TEST_P(Restart, AFreshRunNeitherDestroysNorLosesToAnOlderOne) {
   save([](ProtectedState& run) { run.ramp("a", 1, 1); });
   {
