@@ -24,9 +24,6 @@ class CheckpointWrite {
  public:
   /// Collective, and starts the write. HDF5 is written on the caller's thread in any case.
   CheckpointWrite(const Comm& comm, WriteOrder order, Threading threading);
-  CheckpointWrite(const CheckpointWrite&) = delete;
-  CheckpointWrite& operator=(const CheckpointWrite&) = delete;
-  ~CheckpointWrite();
 
   [[nodiscard]] bool ready() const { return job_.ready(); }
   [[nodiscard]] double background_seconds() const { return job_.background_seconds(); }
@@ -35,12 +32,8 @@ class CheckpointWrite {
   bool advance();
 
  private:
-  /// A program may end MPI while the thread is still using it. MPI then calls this first.
-  static int on_finalize(MPI_Comm, int, void* write, void*);
-
   Draft draft_;
   PhasedJob job_;
-  int finalize_key_ = MPI_KEYVAL_INVALID;
 };
 
 }  // namespace belay::detail

@@ -10,12 +10,34 @@ Threading threading_for(const Comm& comm, bool background) {
   return multiple ? Threading::everything : Threading::local_work;
 }
 
+bool mpi_has_ended() {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  return finalized != 0;
+}
+
 PhasedJob::PhasedJob(const Comm& comm, Threading threading, std::vector<Phase> phases,
                      std::atomic<bool>& stop)
     : comm_(comm), threading_(threading), phases_(std::move(phases)), stop_(stop) {}
 
+PhasedJob::~PhasedJob() {
+  abandon();
+  if (finalize_key_ == MPI_KEYVAL_INVALID || mpi_has_ended()) return;
+  MPI_Comm_delete_attr(MPI_COMM_SELF, finalize_key_);
+  MPI_Comm_free_keyval(&finalize_key_);
+}
+
+int PhasedJob::on_finalize(MPI_Comm, int, void* job, void*) {
+  static_cast<PhasedJob*>(job)->abandon();
+  return MPI_SUCCESS;
+}
+
 void PhasedJob::start() {
   if (threading_ == Threading::everything) {
+    if (MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &finalize_key_, nullptr) ==
+        MPI_SUCCESS) {
+      MPI_Comm_set_attr(MPI_COMM_SELF, finalize_key_, this);
+    }
     in_background([this] { run(Exchange(comm_, &stop_), false); });
   } else {
     run(Exchange(comm_), threading_ == Threading::local_work);

@@ -29,6 +29,8 @@ enum class Threading {
 /// Collective. The most that all ranks allow.
 Threading threading_for(const Comm& comm, bool background);
 
+bool mpi_has_ended();
+
 /// Runs phases behind the caller, as far as MPI's thread level allows.
 class PhasedJob {
  public:
@@ -37,7 +39,7 @@ class PhasedJob {
             std::atomic<bool>& stop);
   PhasedJob(const PhasedJob&) = delete;
   PhasedJob& operator=(const PhasedJob&) = delete;
-  ~PhasedJob() { abandon(); }
+  ~PhasedJob();
 
   /// Collective. A failure is left for advance().
   void start();
@@ -46,10 +48,12 @@ class PhasedJob {
   bool advance();
   /// For how long its thread has worked. Only once it has ended.
   [[nodiscard]] double background_seconds() const { return background_.count(); }
-  /// Local, and never waits long for another rank.
-  void abandon();
 
  private:
+  /// Local, and never waits long for another rank.
+  void abandon();
+  /// A program may end MPI while the thread is still using it. MPI then calls this first.
+  static int on_finalize(MPI_Comm, int, void* job, void*);
   /// Runs phases until one has failed, or with `until_long` until it has handed work to the thread.
   void run(const Exchange& exchange, bool until_long);
   void work(const Phase& phase);
@@ -64,6 +68,7 @@ class PhasedJob {
   std::chrono::duration<double> background_{0};
   std::atomic<bool> working_ = false;
   std::thread thread_;
+  int finalize_key_ = MPI_KEYVAL_INVALID;
 };
 
 }  // namespace belay::detail

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "faulty_file_system.hpp"
+#include "node/node_store.hpp"
 #include "sample.hpp"
 #include "support/launch.hpp"
 
@@ -22,7 +23,14 @@ TEST(Job, DISABLED_EndsWhileItWrites) {
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
   const Comm comm = world();
   FaultyFileSystem files;
-  auto store = make_disk_store(comm, {.directory = "run"}, Log({}, comm.rank()), files);
+  const Log log({}, comm.rank());
+  std::unique_ptr<Store> store;
+  if (std::getenv("ON_NODES") != nullptr) {
+    const NodeOptions node{.directory = "nodes", .redundancy = partner, .ranks_per_node = 1};
+    store = make_node_store(comm, {.node = node}, log, files);
+  } else {
+    store = make_disk_store(comm, {.directory = "run"}, log, files);
+  }
   const auto latest = store->candidates();
   fmt::print("found {}\n", latest.size());
   std::fflush(stdout);
@@ -33,8 +41,7 @@ TEST(Job, DISABLED_EndsWhileItWrites) {
   // MPI_Finalize: MPICH drops its locks there before it tells anyone.
   std::atomic<bool> writing = false;
   files.before = [&](std::string_view operation, const std::filesystem::path&) {
-    if (operation != "write") return;
-    writing = true;
+    if (operation != "write" || writing.exchange(true)) return;
     if (comm.rank() == 0 || ending == "finalized")
       std::this_thread::sleep_for(std::chrono::milliseconds(500));
   };
@@ -46,18 +53,28 @@ TEST(Job, DISABLED_EndsWhileItWrites) {
   store.reset();
 }
 
+// Without close(), the communicator and the buffer of an open collective are left to MPI.
+Outcome launch_job(const TempDir& dir, std::vector<std::string> environment) {
+  environment.emplace_back("LSAN_OPTIONS=detect_leaks=0");
+  return launch({std::filesystem::read_symlink("/proc/self/exe"), "--gtest_also_run_disabled_tests",
+                 "--gtest_filter=Job.*"},
+                {.ranks = 2,
+                 .directory = dir.path(),
+                 .environment = std::move(environment),
+                 .timeout_seconds = 60});
+}
+
+TEST(Ending, MpiFinalizeStopsANodeCopy) {
+  const TempDir dir;
+  const Outcome outcome = launch_job(dir, {"ENDING=finalized", "ON_NODES=1"});
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.out << outcome.err;
+}
+
 TEST(Ending, NeitherHangsNorKeepsTheLockNorCommits) {
   const TempDir dir;
   std::string found = "found 0";
   for (const std::string ending : {"killed", "finalized", "destroyed"}) {
-    // Without close(), the communicator and the buffer of an open collective are left to MPI.
-    const Outcome outcome =
-        launch({std::filesystem::read_symlink("/proc/self/exe"), "--gtest_also_run_disabled_tests",
-                "--gtest_filter=Job.*"},
-               {.ranks = 2,
-                .directory = dir.path(),
-                .environment = {"ENDING=" + ending, "LSAN_OPTIONS=detect_leaks=0"},
-                .timeout_seconds = 60});
+    const Outcome outcome = launch_job(dir, {"ENDING=" + ending});
     SCOPED_TRACE(ending + "\n" + outcome.out + outcome.err);
     EXPECT_EQ(outcome.exit_code == 0, ending != "killed");
     EXPECT_NE(outcome.out.find(found), std::string::npos);
