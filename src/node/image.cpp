@@ -101,6 +101,15 @@ class ImageWrite {
   std::uint64_t next_packed_block_;
 };
 
+// A copy that no reader would accept must not push out a good one.
+void require_readable(const Manifest& manifest) {
+  const std::size_t sums = manifest.conserved ? manifest.conserved->size() : 0;
+  if (std::max(manifest.arrays.size(), sums) <= limits::arrays) return;
+  fail(ErrorCode::limit_exceeded,
+       "it has {} arrays, with two for each name of patches, and {} sums; the limit of each is {}",
+       manifest.arrays.size(), sums, limits::arrays);
+}
+
 Manifest read_description(PartReader& part) {
   const std::uint64_t end = part.header().bytes - 8;
   std::string text(8, '\0');
@@ -162,6 +171,7 @@ ImageLayout::ImageLayout(const Manifest& manifest) {
 
 void write_image(const SnapshotView& snapshot, PartWriter& part, PartHeader header, bool full,
                  std::uint64_t buffer_bytes, const std::atomic<bool>& stop) {
+  require_readable(snapshot.manifest());
   const ImageLayout layout(snapshot.manifest());
   std::string ending = describe(snapshot.manifest());
   ending += Encoder().u64(ending.size()).bytes();

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <thread>
 
+#include "belay/limits.hpp"
 #include "belay/node_copies.hpp"
 #include "node/part_format.hpp"
 #include "node_job.hpp"
@@ -151,6 +152,18 @@ TEST(NodeStore, ASnapshotDamagedInMemoryIsNotSaved) {
     EXPECT_TRUE(all_throw(ErrorCode::damaged, "'large'", [&] { job.save(view); }));
     EXPECT_EQ(job.resume(), 1);
   }
+}
+
+// Each name of patches is stored as two arrays, so a registry can get there.
+TEST(NodeStore, MoreArraysThanAReaderTakesAreNotSaved) {
+  const RamDir folder;
+  NodeJob job(node_options(folder.path(), partner));
+  job.save(1);
+  const auto view = job.state(2);
+  const detail::SpecPtr spec = view->description.arrays.back().spec;
+  while (view->data.size() <= limits::arrays) view->add(spec, {});
+  EXPECT_TRUE(all_throw(ErrorCode::limit_exceeded, "100001 arrays", [&] { job.save(view); }));
+  EXPECT_EQ(job.resume(), 1);
 }
 
 TEST(NodeStore, NoRoomOnOneRankIsOneErrorAndTheRunGoesOn) {
