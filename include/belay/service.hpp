@@ -38,7 +38,7 @@ enum class StopReason { wall_time, file, signal };
 BELAY_API std::string_view to_string(StopReason reason);
 
 /// Restores a checkpoint in stages: looks at it, allocates, and calls Checkpoint::restore as often
-/// as it likes. Runs on all ranks, and again for an older checkpoint if this one proves damaged.
+/// as it likes. Runs on all ranks, and again for an older checkpoint if this one is damaged or bad.
 using Restorer = std::function<void(Checkpoint&)>;
 
 /// Protects the state in a registry: judges each step, saves the good ones and takes back the bad.
@@ -77,7 +77,8 @@ class BELAY_API Service {
   /// Starts a new run from the state as it is.
   void start(std::int64_t step = 0);
   /// Goes on from the newest good copy on any level. If there never was one, it calls start() and
-  /// returns nothing. Copies that are all damaged are an error, never a fresh start.
+  /// returns nothing. Copies that are all damaged, or fail the arrays' checks, are an error and
+  /// never a fresh start.
   std::optional<SnapshotCopy> resume(const RestoreOptions& options = {});
   std::optional<SnapshotCopy> resume(const Restorer& restorer);
   /// As resume(), but if there never was a copy it begins nothing and does not look at the state.
@@ -134,8 +135,8 @@ class BELAY_API Service {
   /// Collective. Returns when every save that was started is durable, or has reached the host.
   void wait();
   /// Collective. Waits, then frees the snapshots and the communicator, even if it throws. The run
-  /// is complete, so its node copies go too, unless it has stopped, has just given up, or a save
-  /// has failed.
+  /// is complete, so its node copies go too, unless it has stopped, has just failed to recover,
+  /// or a level's last save has failed.
   void close();
   /// Collective. As close(), but leaves the node copies for a later launch to resume from.
   void suspend();
