@@ -136,7 +136,7 @@ class BELAY_API Service {
   void wait();
   /// Collective. Waits, then frees the snapshots and the communicator, even if it throws. The run
   /// is complete, so its node copies go too, unless it has stopped, has just failed to recover,
-  /// or a level's last save has failed.
+  /// its last checkpoint has failed, or this call throws.
   void close();
   /// Collective. As close(), but leaves the node copies for a later launch to resume from.
   void suspend();

@@ -157,8 +157,8 @@ void LowerLevels::continue_from(Slot& slot, const SnapshotInfo& head) {
 
 void LowerLevels::close(bool run_completed) {
   drain();
-  // If the last save has failed, what the levels hold is all that there is.
-  if (std::ranges::any_of(slots_.values, &Slot::last_save_failed)) run_completed = false;
+  // If the last checkpoint has failed, the node copies may be the newest that there is.
+  if (slots_[Level::disk].last_save_failed) run_completed = false;
   for (Slot& slot : slots_.values) {
     if (!slot.store) continue;
     const auto error = attempt([&] { slot.store->close(run_completed && !deferred_); });
