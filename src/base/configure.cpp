@@ -58,9 +58,11 @@ std::string_view bare_value(std::string_view value) {
     }
     return value.substr(1, end - 1);
   }
-  for (const std::string_view mark : {" #", "\t#", " ;", "\t;"})
-    value = value.substr(0, value.find(mark));
-  return trimmed(value);
+  for (std::size_t at = 1; (at = value.find_first_of("#;", at)) != std::string::npos; ++at) {
+    const std::string_view before = trimmed(value.substr(0, at));
+    if (before.size() < at) return before;
+  }
+  return value;
 }
 
 // inih finds sections and keys. It cuts lines at 200 bytes and joins indented ones, so it is given

@@ -213,6 +213,14 @@ std::pair<std::size_t, std::string> nearest_key(std::string_view key) {
   return nearest;
 }
 
+// Such a character may be invisible, or look like the right one.
+std::string beyond_ascii(std::string_view text) {
+  const auto found = std::ranges::find_if(text, [](char letter) { return (letter & 0x80) != 0; });
+  if (found == text.end()) return "";
+  return fmt::format("; byte {} is not ASCII, so type it again instead of pasting it",
+                     found - text.begin() + 1);
+}
+
 }  // namespace
 
 std::vector<OptionText> list_options(const Options& options) {
@@ -241,12 +249,12 @@ void assign_option(Options& options, std::string_view key, std::string_view valu
     if (key != known) return;
     is_known = true;
     if (const auto error = attempt([&] { read(value, option); })) {
-      fail(error->code(), "{}: {}", key, error->cause());
+      fail(error->code(), "{}: {}{}", key, error->cause(), beyond_ascii(value));
     }
   });
   if (!is_known) {
-    fail(ErrorCode::invalid_argument, "unknown key '{}'; the nearest is '{}'", key,
-         nearest_key(key).second);
+    fail(ErrorCode::invalid_argument, "unknown key '{}'; the nearest is '{}'{}", key,
+         nearest_key(key).second, beyond_ascii(key));
   }
 }
 

@@ -90,8 +90,9 @@ std::string lowercase(std::string_view text) {
 }
 
 std::string_view trimmed(std::string_view text) {
-  // The second is the no-break space, which comes with text pasted from a page.
-  constexpr std::array<std::string_view, 5> blanks{" ", "\xc2\xa0", "\t", "\r", "\n"};
+  // Text pasted from a page has no-break spaces, also narrow ones, and thin and figure spaces.
+  constexpr std::array<std::string_view, 8> blanks{" ",      "\t",     "\r",     "\n",
+                                                   "\u00a0", "\u202f", "\u2009", "\u2007"};
   for (std::size_t before = SIZE_MAX; std::exchange(before, text.size()) != text.size();) {
     for (const std::string_view blank : blanks) {
       if (text.starts_with(blank)) text.remove_prefix(blank.size());

@@ -63,6 +63,15 @@ TEST(Configure, ReadsUnits) {
   EXPECT_EQ(from_text("disk.subfiles = Node").disk.subfiles, one_per_node);
 }
 
+TEST(Configure, TakesPastedSpacesAndNamesOtherPastedCharacters) {
+  for (const std::string space : {"\u00a0", "\u202f", "\u2009", "\u2007"}) {
+    EXPECT_EQ(from_text("disk.every = 10" + space + "min").disk.every, Interval(10min));
+    EXPECT_EQ(from_text("disk.directory = a#1" + space + "# mine").disk.directory, "a#1");
+  }
+  EXPECT_TRUE(is_refused("disk.every = 10\xa0min", "byte 3 is not ASCII"));  // Latin-1.
+  EXPECT_TRUE(is_refused("disk.ke\u200bep = 1", "byte 8 is not ASCII"));
+}
+
 TEST(Configure, KeepsLongLinesWhole) {
   const std::string path(900, 'p');
   EXPECT_EQ(from_text("# " + path + "\n[disk]\ndirectory = " + path).disk.directory, path);
