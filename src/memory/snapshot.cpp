@@ -43,21 +43,21 @@ std::uint64_t Snapshot::device_bytes() const {
   return total;
 }
 
-void Snapshot::replace_buffers(
-    const std::function<Buffer(const ArraySpec&, const Buffer&, std::uint64_t)>& replace) {
-  for (std::size_t array = 0; array < data_.size(); ++array) {
-    const ArrayExtent& extent = manifest_.arrays[array];
-    Data& data = data_[array];
-    if (!data.patches) {
-      data.buffer = replace(*extent.spec, data.buffer, extent.bytes());
-      continue;
-    }
-    auto patches = std::make_shared<SavedPatches>(*data.patches);
-    for (Slab& slab : patches->slabs) slab.buffer = replace(*extent.spec, slab.buffer, slab.bytes);
-    if (!std::ranges::equal(patches->slabs, data.patches->slabs, {}, &Slab::buffer,
-                            &Slab::buffer)) {
-      data.patches = std::move(patches);
-    }
+void Snapshot::replace_buffers(const Replace& replace) {
+  for (std::size_t array = 0; array < data_.size(); ++array) replace_buffers_of(array, replace);
+}
+
+void Snapshot::replace_buffers_of(std::size_t array, const Replace& replace) {
+  const ArrayExtent& extent = manifest_.arrays[array];
+  Data& data = data_[array];
+  if (!data.patches) {
+    data.buffer = replace(*extent.spec, data.buffer, extent.bytes());
+    return;
+  }
+  auto patches = std::make_shared<SavedPatches>(*data.patches);
+  for (Slab& slab : patches->slabs) slab.buffer = replace(*extent.spec, slab.buffer, slab.bytes);
+  if (!std::ranges::equal(patches->slabs, data.patches->slabs, {}, &Slab::buffer, &Slab::buffer)) {
+    data.patches = std::move(patches);
   }
 }
 
@@ -85,34 +85,57 @@ void Snapshot::protect() const {
 }
 
 void Snapshot::pack(const std::function<PackedPtr(const Buffer&)>& packed_form) {
+  // Most snapshots of a deep ring were packed long ago.
+  bool changes = false;
+  for_each_buffer([&](const ArraySpec&, const Buffer& buffer, std::uint64_t) {
+    changes = changes || (buffer && packed_form(buffer));
+  });
+  if (!changes) return;
   // On a copy, which costs no data, so that a failure leaves this one whole.
   Snapshot packed = *this;
-  std::size_t slot = 0;
-  packed.replace_buffers([&](const ArraySpec&, const Buffer& buffer, std::uint64_t) {
-    ++slot;
-    PackedPtr form = buffer ? packed_form(buffer) : nullptr;
-    if (!form) return buffer;
-    packed.packed_.resize(std::max(slot, packed.packed_.size()));
-    packed.packed_[slot - 1] = std::move(form);
-    return Buffer{};
-  });
+  for (std::size_t array = 0; array < data_.size(); ++array) {
+    std::vector<PackedPtr>& forms = packed.data_[array].packed;
+    std::size_t slot = 0;
+    packed.replace_buffers_of(array, [&](const ArraySpec&, const Buffer& buffer, std::uint64_t) {
+      ++slot;
+      PackedPtr form = buffer ? packed_form(buffer) : nullptr;
+      if (!form) return buffer;
+      forms.resize(std::max(slot, forms.size()));
+      forms[slot - 1] = std::move(form);
+      return Buffer{};
+    });
+  }
+  packed.is_packed_ = true;
   *this = std::move(packed);
+}
+
+void Snapshot::unpack(std::size_t array, const Budget& budget) {
+  const std::vector<PackedPtr> forms = std::exchange(data_[array].packed, {});
+  std::size_t slot = 0;
+  replace_buffers_of(array, [&](const ArraySpec& spec, const Buffer& buffer, std::uint64_t) {
+    const PackedBuffer* form = slot < forms.size() ? forms[slot].get() : nullptr;
+    ++slot;
+    return form == nullptr ? buffer : blaming(spec.name, [&] { return form->unpack(budget); });
+  });
 }
 
 SnapshotPtr Snapshot::unpacked(const Budget& budget) const {
   auto whole = std::make_shared<Snapshot>(*this);
-  std::size_t slot = 0;
-  whole->replace_buffers([&](const ArraySpec& spec, const Buffer& buffer, std::uint64_t) {
-    const PackedBuffer* form = slot < packed_.size() ? packed_[slot].get() : nullptr;
-    ++slot;
-    return form == nullptr ? buffer : blaming(spec.name, [&] { return form->unpack(budget); });
-  });
-  whole->packed_.clear();
+  for (std::size_t array = 0; array < data_.size(); ++array) whole->unpack(array, budget);
+  whole->is_packed_ = false;
   return whole;
 }
 
+Snapshot Snapshot::unpacked_array(std::size_t array, const Budget& budget) const {
+  Snapshot one;
+  one.gpu_ = gpu_;
+  one.add(manifest_.arrays[array], data_[array]);
+  one.unpack(0, budget);
+  return one;
+}
+
 void Snapshot::clear() {
-  packed_.clear();
+  is_packed_ = false;
   data_.clear();
   gpu_.reset();
   manifest_.arrays.clear();

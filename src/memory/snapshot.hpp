@@ -19,9 +19,11 @@ class Snapshot final : public SnapshotView {
   struct Data {
     Buffer buffer{};  ///< Null if the array is empty.
     std::uint64_t ghost_rows = 0;
-    bool is_reference = false;  ///< The live array held the same buffer.
-    SavedPatchesPtr patches{};  ///< In place of the buffer. They read as one array.
+    bool is_reference = false;        ///< The live array held the same buffer.
+    SavedPatchesPtr patches{};        ///< In place of the buffer. They read as one array.
+    std::vector<PackedPtr> packed{};  ///< For the buffer or each slab, in its place unless null.
   };
+  using Replace = std::function<Buffer(const ArraySpec&, const Buffer&, std::uint64_t bytes)>;
 
   [[nodiscard]] const Manifest& manifest() const override { return manifest_; }
   [[nodiscard]] bool needs_staging(std::size_t array) const override {
@@ -61,22 +63,26 @@ class Snapshot final : public SnapshotView {
   void sort_by_name();
   void set_gpu(const std::shared_ptr<DeviceContext>& gpu) { gpu_ = gpu; }
   /// In the order of for_each_buffer, each buffer becomes what `replace` returns for it.
-  void replace_buffers(
-      const std::function<Buffer(const ArraySpec&, const Buffer&, std::uint64_t bytes)>& replace);
+  void replace_buffers(const Replace& replace);
   /// Write-protects the buffers that it shares with the application, if the pool does that.
   void protect() const;
   /// Lets go of each buffer for which `packed_form` has one. It must then be unpacked to be read.
   void pack(const std::function<PackedPtr(const Buffer&)>& packed_form);
-  [[nodiscard]] bool is_packed() const { return !packed_.empty(); }
+  [[nodiscard]] bool is_packed() const { return is_packed_; }
   [[nodiscard]] std::shared_ptr<Snapshot> unpacked(const Budget& budget) const;
+  /// A snapshot of just this array, which can be read.
+  [[nodiscard]] Snapshot unpacked_array(std::size_t array, const Budget& budget) const;
   /// Keeps the room in its lists, so that using it again allocates nothing.
   void clear();
 
  private:
+  void replace_buffers_of(std::size_t array, const Replace& replace);
+  void unpack(std::size_t array, const Budget& budget);
+
   std::shared_ptr<DeviceContext> gpu_;
   Manifest manifest_;
   std::vector<Data> data_;
-  std::vector<PackedPtr> packed_;  // In the order of for_each_buffer, or empty.
+  bool is_packed_ = false;
 };
 
 using SnapshotPtr = std::shared_ptr<Snapshot>;

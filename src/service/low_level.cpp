@@ -11,11 +11,10 @@ void read_from_snapshot(Service& service, std::uint64_t id, std::string_view arr
                         std::span<std::byte> destination) {
   using namespace detail;
   Engine& engine = Engine::of(service);
-  SnapshotPtr snapshot = engine.rings().newest(id).snapshot;
+  const SnapshotPtr snapshot = engine.rings().newest(id).snapshot;
   if (!snapshot || snapshot->info().id != id) {
     fail(ErrorCode::nothing_to_restore, "no snapshot in memory has id {}", id);
   }
-  if (snapshot->is_packed()) snapshot = snapshot->unpacked(Budget(engine.table().spaces()));
   const auto& arrays = snapshot->manifest().arrays;
   const auto found = std::ranges::lower_bound(
       arrays, array, {}, [](const ArrayExtent& held) { return std::string_view(held.spec->name); });
@@ -31,11 +30,11 @@ void read_from_snapshot(Service& service, std::uint64_t id, std::string_view arr
   }
   if (destination.empty()) return;
 
-  const auto at = static_cast<std::size_t>(found - arrays.begin());
-  verify_saved_array(*snapshot, at);
-  engine.table().spaces().copy({snapshot->bytes(at), snapshot->data(at).buffer.space()},
-                               destination.data(),
-                               is_on_device(destination.data()) ? Space::device : Space::host);
+  Spaces& spaces = engine.table().spaces();
+  const Snapshot one = snapshot->unpacked_array(found - arrays.begin(), Budget(spaces));
+  verify_saved_array(one, 0);
+  spaces.copy({one.bytes(0), one.data(0).buffer.space()}, destination.data(),
+              is_on_device(destination.data()) ? Space::device : Space::host);
 }
 
 }  // namespace belay

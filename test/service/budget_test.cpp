@@ -80,13 +80,27 @@ TEST(Budget, OlderSnapshotsAreCompressedAndEachRestores) {
   }
 }
 
-TEST(Budget, OneArrayCanBeReadFromACompressedSnapshot) {
+TEST(Budget, OneArrayIsReadFromACompressedSnapshotWithoutTheOthers) {
   BudgetRun job({.memory = {.depth = 5, .budget = 3 * raw_bytes}});
+  std::vector<double> small = ramp_of(1000, 7);
+  job.run.state.bind("small", small);
   job.run.service.start();
   job.run_to(4);
-  read_from_snapshot(job.run.service, job.run.service.snapshots().back().id, "u",
-                     std::as_writable_bytes(std::span(job.values)));
+  const std::uint64_t oldest = job.run.service.snapshots().back().id;
+  const auto read = [&](const char* array, std::vector<double>& values) {
+    std::ranges::fill(values, -1);
+    read_from_snapshot(job.run.service, oldest, array, std::as_writable_bytes(std::span(values)));
+  };
+  job.run.service.rollback();  // Ends the compressing, which takes memory too.
+  // Leaves the pool no idle buffer in which "u" could be unpacked unseen.
+  for (const char* name : {"a", "b", "c"}) job.run.state.allocate<double>(name, budget_rows);
+  const std::uint64_t before = job.allocator->peak = job.allocator->out;
+  read("small", small);
+  EXPECT_EQ(small, ramp_of(1000, 7));
+  EXPECT_LT(job.allocator->peak - before, raw_bytes / 2);
+  read("u", job.values);
   EXPECT_TRUE(job.is_at(0));
+  EXPECT_GT(job.allocator->peak - before, raw_bytes / 2) << "it was not compressed";
 }
 
 TEST(Budget, TheRankWithTheLeastRoomDecidesForAll) {
