@@ -190,6 +190,14 @@ TEST_F(GenericIoAlone, RefusesAbsurdHeadersWithTheCause) {
   CheckpointReader file(path);
   EXPECT_TRUE(throws(ErrorCode::unknown_format, "filter 'SZ'", [&] { bytes_of_array(file, 0); }));
   EXPECT_EQ(bytes_of_array(file, 1), gio_values({"f64"}, 0, 200));
+  EXPECT_TRUE(throws(ErrorCode::unknown_format, "unsupported filter 'SZ'",
+                     [&] { std::ignore = file.verify(); }));
+  std::string bytes = read_file(path);
+  bytes.back() ^= 1;
+  write_file(path, bytes);
+  const auto damage = CheckpointReader(path).verify();
+  ASSERT_EQ(damage.size(), 1U);
+  EXPECT_EQ(damage[0].array, "u16");
 }
 
 TEST_F(GenericIoAlone, RefusesPartitionsThatDoNotBelongTogether) {

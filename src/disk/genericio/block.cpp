@@ -71,7 +71,7 @@ void BlockReader::open_frame(ByteSource& file) {
     fail(ErrorCode::damaged, "does not match its CRC");
   }
   if (block_.filters != "BLOSC") {
-    fail(ErrorCode::unknown_format, "needs the filter '{}', and belay reads only BLOSC",
+    fail(ErrorCode::unknown_format, "needs the unsupported filter '{}'; belay reads only BLOSC",
          printable(block_.filters));
   }
   if (block_.stored_bytes < crc_bytes + frame_header_bytes) refuse_frame();

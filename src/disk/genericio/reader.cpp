@@ -76,14 +76,20 @@ class SetReader final : public StoredFile {
       if (cancelled) throw Error(*cancelled);
     };
     std::vector<CheckpointDamage> found;
+    std::optional<Error> unsupported;  // Its stored bytes have matched their CRC.
     for (std::size_t writer = 0; writer < set_.writers.size(); ++writer) {
       for (const std::size_t array : arrays_) {
         const auto error = attempt([&] { read_afresh(array, writer, {}, count); });
         if (cancelled) throw Error(*cancelled);
         if (!error) continue;
-        if (error->code() == ErrorCode::out_of_memory) throw Error(*error);
-        found.push_back({catalog().specs[array]->name, static_cast<int>(writer),
-                         start_of(array, writer), error->cause()});
+        const ErrorCode code = error->code();
+        const std::string& name = catalog().specs[array]->name;
+        if (code == ErrorCode::out_of_memory) throw Error(*error);
+        if (code == ErrorCode::unknown_format || code == ErrorCode::limit_exceeded) {
+          if (!unsupported) unsupported.emplace(code, error->cause(), at_array(name));
+          continue;
+        }
+        found.push_back({name, static_cast<int>(writer), start_of(array, writer), error->cause()});
         if (found.size() >= most) return found;
       }
     }
@@ -93,6 +99,7 @@ class SetReader final : public StoredFile {
                                             part.number ? files_.name_of(*part.number) : "it",
                                             part.spare_bytes)});
     }
+    if (found.empty() && unsupported) throw Error(*unsupported);
     return found;
   }
 
