@@ -51,6 +51,13 @@ endif()
 install(FILES CONTRIBUTING.md LICENSE README.md DESTINATION ${doc_folder})
 install(DIRECTORY docs examples DESTINATION ${doc_folder} PATTERN CMakeLists.txt EXCLUDE)
 
+# The manual links to the headers as ../include/belay.
+cmake_path(ABSOLUTE_PATH doc_folder BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE full_docs)
+file(RELATIVE_PATH to_headers ${full_docs}/include ${CMAKE_INSTALL_FULL_INCLUDEDIR}/belay)
+file(MAKE_DIRECTORY ${generated}/include)
+file(CREATE_LINK ${to_headers} ${generated}/include/belay SYMBOLIC)
+install(DIRECTORY ${generated}/include DESTINATION ${doc_folder})
+
 belay_identify_mpi(C belay_MPI)
 configure_file(${templates}/belayConfig.cmake.in ${generated}/belayConfig.cmake @ONLY)
 write_basic_package_version_file(${generated}/belayConfigVersion.cmake

@@ -6,6 +6,9 @@ endif()
 set(prefix "${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX}")
 set(docs "${prefix}/${CPACK_BELAY_DOC_FOLDER}")
 file(RENAME "${docs}/LICENSE" "${docs}/copyright")
+file(READ "${docs}/README.md" text)
+string(REPLACE "](LICENSE)" "](copyright)" text "${text}")
+file(WRITE "${docs}/README.md" "${text}")
 
 string(TIMESTAMP now "%a, %d %b %Y %H:%M:%S +0000" UTC)
 file(WRITE "${docs}/changelog" "belay (${CPACK_PACKAGE_VERSION}) unstable; urgency=medium
