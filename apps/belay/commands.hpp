@@ -38,5 +38,7 @@ void print_error(const std::exception& error, bool json);
 
 /// The file itself, or the newest checkpoint of a folder.
 std::filesystem::path checkpoint_at(const std::filesystem::path& path);
+/// A live job removes its older checkpoints, also between their being listed and read.
+bool has_gone(const std::filesystem::path& file);
 
 }  // namespace belay::tool

@@ -46,12 +46,18 @@ std::filesystem::path checkpoint_at(const std::filesystem::path& path) {
   return entries.front().path;
 }
 
+bool has_gone(const std::filesystem::path& file) {
+  std::error_code ignored;
+  return symlink_status(file, ignored).type() == std::filesystem::file_type::not_found;
+}
+
 int list(const std::filesystem::path& path, bool json) {
   Json checkpoints = Json::array();
   std::vector<std::vector<std::string>> rows{{"name", "step", "time", "size", "ranks", "state"}};
   bool is_damaged = false;
   const std::vector<NodeRun> runs = list_node_runs(path);
   for (const ListedCheckpoint& entry : checkpoints_beside(runs, path)) {
+    if (entry.problem && has_gone(entry.path)) continue;
     const Json& item = checkpoints.emplace_back(describe(entry));
     std::string state(state_of(entry));
     if (entry.problem) state += ": " + entry.problem->cause();

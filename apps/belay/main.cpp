@@ -1,4 +1,7 @@
 #include <CLI/CLI.hpp>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
 
 #include "commands.hpp"
 
@@ -52,7 +55,11 @@ int main(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (!run) throw UsageError("name a command: see belay --help");
-    return run();
+    const int code = run();
+    if (std::fflush(stdout) != 0) {
+      throw std::system_error(errno, std::generic_category(), "cannot write the output");
+    }
+    return code;
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -62,7 +69,7 @@ int main(int argc, char** argv) {
     print_error(error, json);
     return exit_usage;
   } catch (const std::exception& error) {
-    print_error(error, json);
+    print_error(error, json && std::ferror(stdout) == 0);
     return exit_failed;
   }
 }

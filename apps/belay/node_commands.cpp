@@ -26,6 +26,9 @@ std::string share_of(const NodeCopy& copy) {
   return fmt::format("{} of {} ranks are here", copy.ranks_here, copy.ranks);
 }
 
+// Such as a level of an FTI run that was never asked for.
+bool is_unused(const NodeRun& run) { return run.bytes == 0 && run.damage.empty(); }
+
 Json describe(const NodeRun& run) {
   return {{"path", run.folders.empty() ? Json() : Json(run.folders.front().string())},
           {"level", "node"},
@@ -46,6 +49,7 @@ bool list_node_copies(const std::vector<NodeRun>& runs, Json& items,
                       std::vector<std::vector<std::string>>& rows) {
   bool is_sound = true;
   for (const NodeRun& run : runs) {
+    if (is_unused(run)) continue;
     for (const NodeCopy& copy : run.copies) {
       items.emplace_back(describe(run))
           .update({{"step", copy.info.step},
@@ -85,6 +89,7 @@ bool list_node_copies(const std::vector<NodeRun>& runs, Json& items,
 bool report_node_damage(const std::vector<NodeRun>& runs, Json& items, bool json) {
   bool is_sound = true;
   for (const NodeRun& run : runs) {
+    if (is_unused(run)) continue;
     Json places = Json::array();
     for (const NodeDamage& damage : run.damage) {
       places.push_back({{"path", damage.path.string()},
@@ -103,7 +108,8 @@ bool report_node_damage(const std::vector<NodeRun>& runs, Json& items, bool json
       print_line(title_of(run) + ": ok" + (is_partial ? "; " + share_of(run.copies.front()) : ""));
     }
     is_sound = is_sound && places.empty();
-    items.emplace_back(describe(run)).update({{"ok", places.empty()}, {"damage", places}});
+    items.emplace_back(describe(run))
+        .update({{"ok", places.empty()}, {"damage", places}, {"unsupported", nullptr}});
   }
   return is_sound;
 }

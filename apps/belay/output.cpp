@@ -26,16 +26,24 @@ std::size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char letter) { return (letter & 0xc0) != 0x80; });
 }
 
+void spell_non_finite(Json& value) {
+  if (value.is_structured()) {
+    for (Json& item : value) spell_non_finite(item);
+  } else if (value.is_number_float()) {
+    const auto real = value.get<double>();
+    if (std::isnan(real)) value = "nan";
+    if (std::isinf(real)) value = real > 0 ? "inf" : "-inf";
+  }
+}
+
 }  // namespace
 
-void print_json(const Json& value) {
+void print_json(Json value) {
+  spell_non_finite(value);
   fmt::print("{}\n", value.dump(2, ' ', false, Json::error_handler_t::replace));
 }
 
 Json json_of(const Number& number) {
-  const auto* real = std::get_if<double>(&number);
-  if (real != nullptr && std::isnan(*real)) return "nan";
-  if (real != nullptr && std::isinf(*real)) return *real > 0 ? "inf" : "-inf";
   return std::visit([](auto value) { return Json(value); }, number);
 }
 
@@ -69,7 +77,8 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
   }
 }
 
-std::string text_of(const Json& value) {
+std::string text_of(Json value) {
+  spell_non_finite(value);
   if (value.is_null()) return "-";
   return value.is_string() ? value.get<std::string>() : value.dump();
 }

@@ -15,8 +15,8 @@ namespace belay::tool {
 
 using Json = nlohmann::ordered_json;
 
-void print_json(const Json& value);
 /// JSON has no NaN or infinity, so those become the strings "nan", "inf" and "-inf".
+void print_json(Json value);
 Json json_of(const Number& number);
 Json json_of(const Attributes& attributes);
 template <class T>
@@ -29,7 +29,7 @@ void print_line(std::string_view line);
 /// The first row is the heading.
 void print_table(const std::vector<std::vector<std::string>>& rows);
 
-std::string text_of(const Json& value);
+std::string text_of(Json value);
 std::string size_text(std::uint64_t bytes);
 std::string_view name_of(FileFormat format);
 std::string_view name_of(Compression compression);

@@ -94,7 +94,7 @@ int show(const std::filesystem::path& path, bool json) {
   }
   if (json) {
     report["arrays"] = std::move(arrays);
-    print_json(report);
+    print_json(std::move(report));
     return exit_done;
   }
   print_line(fmt::format("{}: {}step {}, time {}, from {} rank(s); {}, compression {}, {}",

@@ -7,6 +7,11 @@ target_compile_definitions(bindings_programs_test PRIVATE
   BELAY_EXAMPLE_C="$<TARGET_FILE:belay_example_c>"
   BELAY_EXAMPLE_FTI="$<TARGET_FILE:belay_example_fti>")
 
+if(BELAY_BUILD_APPS)
+  add_dependencies(bindings_programs_test belay_tool)
+  target_compile_definitions(bindings_programs_test PRIVATE BELAY_TOOL="$<TARGET_FILE:belay_tool>")
+endif()
+
 if(BELAY_FORTRAN)
   add_executable(fortran_test fortran_test.f90)
   target_link_libraries(fortran_test PRIVATE belay::fortran)

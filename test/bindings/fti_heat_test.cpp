@@ -46,6 +46,8 @@ class HeatJob {
     EXPECT_TRUE(fs::is_empty(folder_ / "local") && fs::is_empty(folder_ / "global"));
   }
 
+  [[nodiscard]] fs::path node_directory() const { return folder_ / "local"; }
+
   [[nodiscard]] bool has_failure(int value) const {
     const std::string config = read_file(folder_ / "config.fti");
     return config.find(fmt::format("failure = {}\n", value)) != std::string::npos;
@@ -111,6 +113,20 @@ TEST(FtiHeat, SaysSoIfTooMuchIsLost) {
   EXPECT_NE(outcome.err.find("no checkpoint of execution"), std::string::npos) << outcome.err;
   EXPECT_TRUE(job.has_failure(1));
 }
+
+#ifdef BELAY_TOOL
+TEST(FtiHeat, TheToolShowsOnlyTheLevelsInUse) {
+  const HeatJob job("1", "plain", 2, 2);
+  job.die_at(15);
+  for (const char* command : {"list", "verify"}) {
+    const std::string out = launch({BELAY_TOOL, command, job.node_directory()}).out;
+    EXPECT_NE(out.find("level 1"), std::string::npos) << out;
+    EXPECT_EQ(out.find("run-"), out.rfind("run-")) << out;
+  }
+  EXPECT_EQ(launch({BELAY_TOOL, "clean", job.node_directory()}).exit_code, 0);
+  EXPECT_TRUE(fs::is_empty(job.node_directory()));
+}
+#endif
 
 TEST(FtiHeat, HeadsTakeOneRankOfEachNodeAway) {
   const HeatJob job("3", "plain", 4, 4, 1);

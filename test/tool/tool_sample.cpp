@@ -13,7 +13,8 @@ int main(int argc, char** argv) {
   belay::Registry state;
   std::vector<double> depth(20'000);
   std::iota(depth.begin(), depth.end(), (20'000 * rank) + 0.25);
-  state.bind("état/\"H\" 1:2", depth, {.attributes = {{"unit", "m"}}});
+  state.bind("état/\"H\" 1:2", depth,
+             {.attributes = {{"unit", "m"}, {"span", std::vector{-HUGE_VAL, 1.0}}}});
   std::vector<std::complex<float>> waves(rank, {1, -2});
   state.bind("waves", waves);
   std::uint64_t seed = UINT64_MAX - rank;

@@ -1,3 +1,4 @@
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "genericio/gio_sample.hpp"
@@ -61,6 +62,7 @@ TEST_F(Tool, ShowsTypesRangesAndDigests) {
   EXPECT_EQ(arrays[4]["name"], odd_name);
   EXPECT_EQ(arrays[4]["shape"], json::array({40'000}));
   EXPECT_EQ(arrays[4]["attributes"]["unit"], "m");
+  EXPECT_EQ(arrays[4]["attributes"]["span"], json::array({"-inf", 1.0}));
   expect_says({"show", first}, 0, "0.25 to 39999.25");
 }
 
@@ -127,6 +129,26 @@ TEST_F(Tool, EveryCommandTakesGenericIo) {
   expect_says({"verify", back}, 1, "4 bytes added");
   expect_says({"convert", hdf5, back, "--compress", "lz4"}, 2, "do not work for .gio");
   expect_says({"convert", first, back, "--force"}, 1, "needs one layout");
+}
+
+TEST_F(Tool, VerifyTellsAnUnsupportedFilterFromDamage) {
+  const std::string particles = folder / "particles";
+  GioSample{.blocks = GioBlocks::blosc}.write(particles);
+  std::string bytes = read_file(particles);
+  std::uint64_t header_bytes = 0;
+  std::memcpy(&header_bytes, &bytes[8], sizeof header_bytes);
+  bytes.replace(bytes.find("BLOSC"), 3, "SZ\0", 3);
+  seal_gio(bytes, 0, header_bytes);
+  write_file(particles, bytes);
+  expect_says({"verify", particles}, 1, "unsupported: array 'f32'");
+  EXPECT_TRUE(ask({"verify", particles}, 1)["files"][0]["damage"].empty());
+}
+
+TEST_F(Tool, FailsIfItsOutputCannotBeWritten) {
+  const Outcome outcome =
+      launch({"/bin/sh", "-c", R"("$0" show "$1" --json >/dev/full)", BELAY_TOOL, first});
+  EXPECT_EQ(outcome.exit_code, 1);
+  EXPECT_NE(outcome.err.find("No space left"), std::string::npos) << outcome.err;
 }
 
 TEST_F(Tool, BadInputNamesTheCause) {
