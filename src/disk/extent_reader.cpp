@@ -89,7 +89,7 @@ std::size_t ExtentReader::read_run(std::uint64_t first, std::span<std::byte> des
     std::byte* const copy = landing == destination.data() ? nullptr : &destination[at];
     const BlockTask task{
         landing + at, copy, length_of(first + block), true, true, Lane::none, 0, 0};
-    if (fastest_kernel()(task).checksum != run[block].checksum) {
+    if (fastest_kernel().run(task).checksum != run[block].checksum) {
       fail_at(first + block, "does not match its checksum");
     }
   }

@@ -25,10 +25,14 @@ std::vector<NamedKernel> available_kernels() {
   return kernels;
 }
 
-BlockKernel fastest_kernel() { return has_avx2() ? run_block_avx2 : run_block_baseline; }
+const NamedKernel& fastest_kernel() {
+  static const NamedKernel fastest = available_kernels().front();
+  return fastest;
+}
 
 std::uint64_t block_checksum(std::span<const std::byte> block) {
-  return fastest_kernel()({block.data(), nullptr, block.size(), true, false, Lane::none, 0, 0})
+  return fastest_kernel()
+      .run({block.data(), nullptr, block.size(), true, false, Lane::none, 0, 0})
       .checksum;
 }
 

@@ -25,7 +25,7 @@ struct NamedKernel {
 
 /// The kernels that this processor can run, the fastest first. All give the same results.
 std::vector<NamedKernel> available_kernels();
-BlockKernel fastest_kernel();
+const NamedKernel& fastest_kernel();
 
 /// The checksum of at most block_bytes, as BlockResult defines it.
 std::uint64_t block_checksum(std::span<const std::byte> block);

@@ -48,7 +48,7 @@ class Pass {
   DevicePass device_;
   ThreadTeam team_;
   std::size_t most_waiting_;
-  NamedKernel kernel_ = available_kernels().front();
+  NamedKernel kernel_ = fastest_kernel();
   std::vector<PassJob> jobs_;
   std::vector<PassJob> device_jobs_;
   std::vector<PassJob> findings_;

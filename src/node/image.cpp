@@ -58,7 +58,7 @@ class ImageWrite {
 
   /// At most a block. Returns its checksum.
   std::uint64_t pack(std::span<const std::byte> bytes) {
-    const BlockResult result = fastest_kernel()(
+    const BlockResult result = fastest_kernel().run(
         {bytes.data(), packed_.data() + filled_, bytes.size(), true, false, Lane::none, 0, 0});
     filled_ += bytes.size();
     if (filled_ >= block_bytes) flush();

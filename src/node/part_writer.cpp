@@ -50,7 +50,8 @@ std::uint64_t PartWriter::write(std::uint64_t block, std::span<const std::byte> 
   const std::uint64_t offset = part_header_bytes + (block * block_bytes);
   std::byte* const destination = mapping_ != nullptr ? mapping_ + offset : nullptr;
   const std::uint64_t checksum =
-      fastest_kernel()({bytes.data(), destination, bytes.size(), true, true, Lane::none, 0, 0})
+      fastest_kernel()
+          .run({bytes.data(), destination, bytes.size(), true, true, Lane::none, 0, 0})
           .checksum;
   if (mapping_ == nullptr) {
     file_->write(offset, bytes);
