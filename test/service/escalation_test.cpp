@@ -186,6 +186,44 @@ TEST_P(Abandoning, AKillOrAFailureAtAnyPointLeavesACopyOnThatLevel) {
   }
 }
 
+TEST(FullDisk, StopsNoWayBackAndLosesNoAbandonedCheckpoint) {
+  const TempDir folder;
+  const auto files = std::make_shared<FaultyFileSystem>();
+  Registry state;
+  state.allocate<int>("a", 1);
+  std::string warnings;
+  const Options settings{.disk = {.directory = folder.path(), .keep = 1},
+                         .logger = [&](Severity, std::string_view text) { warnings += text; }};
+  Service service = detail::Engine::make_service(MPI_COMM_WORLD, state, settings, {files});
+  const auto save_and_fill_up = [&](std::int64_t step) {
+    files->before = {};
+    service.snapshot({.step = step, .level = Level::disk});
+    service.wait();
+    files->before = [](std::string_view operation, const fs::path&) {
+      if (operation == "reserve") detail::fail(ErrorCode::no_space, "it is full");
+    };
+  };
+  save_and_fill_up(0);
+  if (rank() == 0) fs::copy(folder / "step-00000000.belay", folder / "first");
+  save_and_fill_up(1);
+  EXPECT_TRUE(all_throw(ErrorCode::no_space, "step 0", [&] { service.restart(folder / "first"); }));
+  EXPECT_EQ(service.step(), 0);
+
+  const SnapshotInfo second = service.snapshot({.step = 2});
+  save_and_fill_up(3);
+  EXPECT_EQ(service.rollback(second.id).step, 2);
+  EXPECT_TRUE(all_throw(ErrorCode::no_space, "step 2", [&] { service.close(); }));
+
+  Service next(MPI_COMM_WORLD, state, settings);
+  EXPECT_FALSE(next.try_resume());
+  if (rank() == 0) {
+    EXPECT_NE(warnings.find("holds abandoned ones"), std::string::npos) << warnings;
+  }
+  EXPECT_EQ(next.restart(folder / "superseded/step-00000001.belay").step, 1);
+  EXPECT_EQ(next.restart(folder / "superseded").step, 3);
+  next.close();
+}
+
 TEST_P(Escalation, ARollbackWhoseCallbackThrowsLeavesOneToResumeFrom) {
   Options settings = options(5);
   settings.memory.depth = 4;
