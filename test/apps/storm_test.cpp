@@ -15,6 +15,7 @@
 #include "belay/node_copies.hpp"
 #include "node/node_job.hpp"
 #include "support/launch.hpp"
+#include "support/leaks.hpp"
 #include "support/small_disk.hpp"
 
 namespace belay::test {
@@ -144,6 +145,8 @@ class StormRun {
       const fs::path& file = files[one_in(3) ? random_() % files.size() : 0].path;
       damage(file);
       note("damaged checkpoint", file);
+      // HDF5 leaks the headers that it refuses.
+      if (file.extension() == ".h5") environment_.emplace_back("LSAN_OPTIONS=detect_leaks=0");
     }
     if (one_in(4)) {
       ranks_ = 1 + ((ranks_ + between(0, 3)) % 5);
@@ -153,6 +156,7 @@ class StormRun {
   }
 
   [[nodiscard]] std::vector<ListedCheckpoint> current_checkpoints() const {
+    const LeaksAllowed hdf5_leaks_the_headers_that_it_refuses;
     std::vector<ListedCheckpoint> files;
     if (fs::exists(checkpoints())) files = list_checkpoints(checkpoints());
     std::erase_if(files, [](const auto& file) { return file.state != CheckpointState::current; });
@@ -161,6 +165,7 @@ class StormRun {
 
   /// The step that this launch must at least go on from, if anything can surely be recovered.
   [[nodiscard]] std::optional<std::int64_t> recoverable_step() const {
+    const LeaksAllowed hdf5_leaks_the_headers_that_it_refuses;
     std::optional<SnapshotInfo> best;
     if (node_copy_) best = node_copy_->info;
     for (const ListedCheckpoint& file : current_checkpoints()) {
