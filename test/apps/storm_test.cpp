@@ -279,8 +279,10 @@ class StormRun {
     } else if (was_full && outcome.exit_code == 1 && (says("No space left") || says("no room"))) {
       ++events_["launch refused for want of space"];
     } else {
-      EXPECT_TRUE(may_be_killed && outcome.exit_code != 1 && outcome.exit_code != 2)
-          << "an unexplained end";
+      // MPICH's launcher makes up the status 1 if it sees a rank go before it has reaped it.
+      const bool has_refused = (outcome.exit_code == 1 || outcome.exit_code == 2) &&
+                               occurrences(outcome.out, "BAD TERMINATION") == 0;
+      EXPECT_TRUE(may_be_killed && !has_refused) << "an unexplained end";
       note("kill");
     }
   }
