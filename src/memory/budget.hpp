@@ -8,7 +8,7 @@
 namespace belay::detail {
 
 /// The host memory that one rank's snapshots may take. A buffer counts from when a snapshot first
-/// holds it until it is back in its pool, or the application writes into it again.
+/// holds it until it is back in its pool, or is unsealed because only the application holds it.
 class Budget {
  public:
   /// Frees some memory, or returns false if nothing more can go.

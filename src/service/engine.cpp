@@ -56,7 +56,7 @@ Engine::Engine(Comm comm, std::shared_ptr<EntryTable> table, Options options, Pl
       pass_(options_.memory.threads),
       schedule_(options_),
       retries_(options_.recovery),
-      rings_(options_, memory_budget, table_->spaces(), retries_) {}
+      rings_(options_, memory_budget, *table_, retries_) {}
 
 void Engine::open_stores() {
   const NodeOptions& node = options_.node;

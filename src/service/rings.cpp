@@ -4,14 +4,15 @@
 
 namespace belay::detail {
 
-Rings::Rings(const Options& options, std::uint64_t budget, Spaces& spaces,
+Rings::Rings(const Options& options, std::uint64_t budget, EntryTable& table,
              const RetryPolicy& retries)
     : device_options_(options.device),
       memory_options_(options.memory),
+      table_(&table),
       retries_(&retries),
       device_(options.device.depth),
       host_(options.memory.depth),
-      budget_(spaces, budget, [this] { return relieve(); }),
+      budget_(table.spaces(), budget, [this] { return relieve(); }),
       compactor_(options.memory.compression) {}
 
 Rings::Held Rings::newest(std::uint64_t highest_id) const {

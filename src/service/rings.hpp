@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/comm.hpp"
+#include "mallocplus/entry_table.hpp"
 #include "memory/compactor.hpp"
 #include "memory/ring.hpp"
 #include "memory/spill.hpp"
@@ -26,7 +27,8 @@ class Rings {
   };
 
   /// `budget` is this rank's, in bytes, or 0.
-  Rings(const Options& options, std::uint64_t budget, Spaces& spaces, const RetryPolicy& retries);
+  Rings(const Options& options, std::uint64_t budget, EntryTable& table,
+        const RetryPolicy& retries);
   Rings(const Rings&) = delete;
   Rings& operator=(const Rings&) = delete;
 
@@ -85,10 +87,12 @@ class Rings {
   [[nodiscard]] bool compresses(const Snapshot& like) const;
   bool relieve();
   bool evict_oldest();
+  bool release_live_buffers();
   void finish_compressing();
 
   DeviceOptions device_options_;
   MemoryOptions memory_options_;
+  const EntryTable* table_;
   const RetryPolicy* retries_;
   Ring device_;
   Ring host_;

@@ -43,7 +43,17 @@ void Rings::admit(const Snapshot& draft) {
   }
 }
 
+// A buffer that was held by reference goes on counting when its last snapshot has gone.
+bool Rings::release_live_buffers() {
+  const std::uint64_t room = budget_.room();
+  for (const auto& [name, entry] : table_->entries()) {
+    if (!entry->owned.buffer.is_shared()) entry->owned.buffer.unseal();
+  }
+  return budget_.room() > room;
+}
+
 bool Rings::relieve() {
+  if (release_live_buffers()) return true;
   if (!compactor_.is_started()) return evict_oldest();
   finish_compressing();
   return true;
@@ -69,6 +79,7 @@ SnapshotPtr Rings::unpack(const Comm& comm, const SnapshotPtr& snapshot,
   finish_compressing();
   const Budget without_relief(budget_.spaces(), budget_.bytes());
   for (bool has_waited = false;; has_waited = true) {
+    if (snapshot->is_packed()) release_live_buffers();
     SnapshotPtr whole = snapshot;
     const auto error = attempt([&] {
       comm.agree([&] {

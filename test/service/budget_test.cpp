@@ -188,6 +188,36 @@ TEST(Budget, ABufferThatTheApplicationUsesAgainNoLongerCounts) {
   EXPECT_LE(run.state.memory_report().pool.peak_snapshot_bytes, 2 * raw_bytes);
 }
 
+TEST(Budget, ABufferThatOnlyTheApplicationHoldsTakesNoRoomFromASnapshot) {
+  ProtectedState run({.memory = {.budget = 2 * raw_bytes}});
+  const auto now = run.ramp("now", budget_rows, 0, by_reference);
+  const auto retired = run.ramp("retired", budget_rows, 0, scratch);
+  run.service.start();
+  run.state.swap(now, retired);
+  run.service.snapshot({.step = 1});
+  std::ranges::copy(ramp_of(budget_rows, 2), now.overwrite(budget_rows).begin());
+  run.service.snapshot({.step = 2});
+  EXPECT_EQ(ages_in(run.service), (std::vector<std::int64_t>{0, 1}));
+}
+
+TEST(Budget, NorFromARollbackThatHasToUnpack) {
+  constexpr std::uint64_t budget = 11 * raw_bytes / 4;
+  ProtectedState run({.memory = {.depth = 5, .budget = budget}});
+  const auto now = run.ramp("now", budget_rows, 0, by_reference);
+  const auto next = run.ramp("next", budget_rows, 2, scratch);
+  bool is_good = true;
+  run.service.add_check("good", [&] { return is_good; });
+  const SnapshotInfo first = run.service.snapshot({.step = 0});
+  std::ranges::copy(ramp_of(budget_rows, 1), now.overwrite(budget_rows).begin());
+  run.service.snapshot({.step = 1});
+  run.state.swap(now, next);
+  is_good = false;
+  EXPECT_TRUE(all_throw(ErrorCode::check_failed, "good", [&] { run.service.snapshot(); }));
+  EXPECT_EQ(run.service.rollback(first.id).step, 0);
+  EXPECT_TRUE(values_of(now) == ramp_of(budget_rows, 0));
+  EXPECT_LE(run.state.memory_report().pool.peak_snapshot_bytes, budget);
+}
+
 TEST(Budget, FourRawSnapshotsOfARealStateHoldTen) {
   const auto path = reference_data("clamr/n512-l3-cycle06000.h5");
   if (!path) GTEST_SKIP() << "BELAY_REFERENCE_DATA is not set";
