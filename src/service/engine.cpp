@@ -138,7 +138,8 @@ void Engine::close(bool run_completed) {
   agree_on_call(Call::close, run_completed, [] {});
   // Codes also close on their way out after an error, and that is no completion.
   const bool is_in_trouble = run_ == 0 || table_->invalid || gave_up_at_ == head_id_;
-  shut_down(run_completed && !is_in_trouble && !stop_reason_);
+  // A restore on another communicator may have left only some ranks invalid.
+  shut_down(run_completed && !comm_.any(is_in_trouble || stop_reason_));
   levels_.throw_deferred();
 }
 

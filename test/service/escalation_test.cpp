@@ -312,6 +312,26 @@ TEST(Closing, AfterAnErrorLeavesTheNodeCopies) {
   });
 }
 
+TEST(Closing, LeavesTheNodeCopiesIfOnlyOneRankIsInvalid) {
+  const TempDir folder;
+  {
+    Counter run({.node = {.every = 5, .directory = folder / "node"},
+                 .disk = {.directory = folder / "disk"}});
+    run.state.bind_stream(
+        "note", [](std::ostream&) {}, [](std::istream&) { throw std::runtime_error("no"); },
+        replicated);
+    run.service.snapshot({.level = Level::node});
+    run.service.snapshot({.level = Level::disk});
+    run.service.wait();
+    if (is_last_rank()) {
+      Checkpoint own(MPI_COMM_SELF, folder / "disk/step-00000000.belay");
+      EXPECT_THROW(own.restore(run.state, {.only = {"note"}}), Error);
+      own.close();
+    }
+  }
+  EXPECT_EQ(list_node_runs(folder / "node").size(), 1U);
+}
+
 TEST_P(Escalation, ReachesCheckpointsOfAnEarlierLaunch) {
   {
     Counter run(options(5));
