@@ -10,6 +10,7 @@
 #include "belay/fault_injection.hpp"
 #include "belay/inspect.hpp"
 #include "belay/low_level.hpp"
+#include "support/disk_fixture.hpp"
 #include "support/leaks.hpp"
 #include "support/support.hpp"
 
@@ -186,6 +187,21 @@ TEST_F(Fti, TheArchiveKeepsEachCheckpointOnceEvenIfNumbersRepeat) {
   }
   std::ranges::sort(ids);
   EXPECT_EQ(ids, (std::vector<Attribute>{std::int64_t{10}, std::int64_t{20}}));
+}
+
+TEST_F(Fti, TheArchiveGetsCheckpointsThatALaunchCouldNotRecover) {
+  begin("keep_last_ckpt = 1\nkeep_l4_ckpt = 1\n");
+  EXPECT_EQ(FTI_Checkpoint(10, FTI_L4), FTI_DONE);
+  EXPECT_EQ(FTI_Finalize(), FTI_SCES);
+  if (rank() == 0) fs::remove_all(folder / "global/l4_archive");  // As if it had been killed.
+  on_ranks(2, [&](MPI_Comm fewer, int) {
+    const LeaksAllowed each_fti_comm_world_stays_valid;
+    EXPECT_EQ(FTI_Init(config.c_str(), fewer), FTI_NREC);
+    EXPECT_EQ(FTI_Checkpoint(20, FTI_L4), FTI_DONE);
+    EXPECT_EQ(FTI_Finalize(), FTI_SCES);
+  });
+  EXPECT_EQ(disk_files("global/l4_archive").size(), 2U);
+  begin();
 }
 
 TEST_F(Fti, ADamagedCheckpointIsNeverRecovered) {

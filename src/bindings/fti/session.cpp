@@ -164,10 +164,13 @@ void Session::clean_folders(bool keeps_checkpoint) const {
   if (rank != 0) return;
   const fs::path folder = Levels::disk_folder(config_);
   const fs::path archive = config_.glbl_dir / "l4_archive" / config_.exec_id;
-  std::error_code ignored;
-  for (const fs::path& file : fs::directory_iterator(folder, ignored)) {
-    if (!config_.keep_l4_ckpt || !file.filename().string().starts_with("step-")) continue;
-    add_to_archive(file, archive);
+  // A launch that could not recover them, as on other ranks, has set good ones aside.
+  for (const fs::path& place : {folder, folder / "superseded"}) {
+    std::error_code ignored;
+    for (const fs::path& file : fs::directory_iterator(place, ignored)) {
+      if (!config_.keep_l4_ckpt || !file.filename().string().starts_with("step-")) continue;
+      add_to_archive(file, archive);
+    }
   }
   if (!keeps_checkpoint) fs::remove_all(folder);
   ::rmdir(folder.c_str());
