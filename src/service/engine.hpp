@@ -15,6 +15,7 @@
 #include "memory/state_change.hpp"
 #include "service/ballot.hpp"
 #include "service/judge.hpp"
+#include "service/leftovers.hpp"
 #include "service/lower_levels.hpp"
 #include "service/meter.hpp"
 #include "service/open_checkpoint.hpp"
@@ -189,7 +190,7 @@ class Engine {
   // engine_beginning.cpp
   void begin_run();
   void pass_earlier_ids();
-  Checkpoint restore_through(const Source& source, const Restorer& restorer);
+  Checkpoint restore_through(const Source& source, const Restorer& restorer, Leftovers& leftovers);
   SnapshotCopy begin_from(std::span<const Source> sources, const Restorer& restorer, bool is_named);
   void run_restorer(const Restorer& restorer, Checkpoint& checkpoint);
   void end_former_run();

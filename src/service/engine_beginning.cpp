@@ -7,7 +7,6 @@
 #include "disk/disk_store.hpp"
 #include "disk/names.hpp"
 #include "service/engine.hpp"
-#include "service/leftovers.hpp"
 
 namespace belay::detail {
 namespace {
@@ -149,7 +148,7 @@ SnapshotCopy Engine::begin_from(std::span<const Source> sources, const Restorer&
     const bool may_skip = options_.disk.skip_after_crashes && &source != &sources.back();
     if (skips_after_crashes(source.candidate, may_skip, log_)) continue;
     std::optional<Checkpoint> checkpoint;
-    auto problem = attempt([&] { checkpoint = restore_through(source, restorer); });
+    auto problem = attempt([&] { checkpoint = restore_through(source, restorer, leftovers); });
     if (problem && (is_named || !is_damage(*problem))) throw Error(*problem);
     if (!problem) {
       const OpenCheckpoint& open = OpenCheckpoint::of(*checkpoint);
@@ -177,7 +176,8 @@ SnapshotCopy Engine::begin_from(std::span<const Source> sources, const Restorer&
        leftovers.any() ? "good" : "sound");
 }
 
-Checkpoint Engine::restore_through(const Source& source, const Restorer& restorer) {
+Checkpoint Engine::restore_through(const Source& source, const Restorer& restorer,
+                                   Leftovers& leftovers) {
   const Candidate& candidate = source.candidate;
   if (candidate.problem) throw Error(*candidate.problem);
   auto reader = source.store != nullptr ? source.store->open(candidate)
@@ -193,7 +193,10 @@ Checkpoint Engine::restore_through(const Source& source, const Restorer& restore
   if (source.store != nullptr) source.store->begin_restore(candidate);
   const auto error = attempt([&] { run_restorer(restorer, checkpoint); });
   // Earlier stages may have gone through.
-  if (error && OpenCheckpoint::of(checkpoint).has_restored()) table_->invalid = true;
+  if (const OpenCheckpoint& open = OpenCheckpoint::of(checkpoint); error && open.has_restored()) {
+    table_->invalid = true;
+    comm_.agree([&] { leftovers.add(*table_, open); });
+  }
   if (source.store != nullptr) source.store->end_restore(candidate);
   if (error) throw Error(*error);
   return checkpoint;

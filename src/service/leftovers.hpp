@@ -12,7 +12,7 @@ class Leftovers {
  public:
   void add(const EntryTable& table, const OpenCheckpoint& checkpoint) {
     for (const auto& [name, entry] : table.entries()) {
-      if (checkpoint.has_restored(name)) names_.emplace(name);
+      if (checkpoint.has_touched(name)) names_.emplace(name);
     }
   }
 

@@ -66,6 +66,7 @@ OpenCheckpoint::OpenCheckpoint(Comm comm, std::unique_ptr<SnapshotReader> reader
   }
   for (const StoredName& name : names_) specs_.push_back(name.spec);
   restored_.resize(specs_.size());
+  touched_.resize(specs_.size());
 }
 
 std::uint64_t OpenCheckpoint::schema() const {
@@ -75,9 +76,15 @@ std::uint64_t OpenCheckpoint::schema() const {
 }
 
 bool OpenCheckpoint::has_restored(std::string_view name) const {
+  return is_marked(name, restored_);
+}
+
+bool OpenCheckpoint::has_touched(std::string_view name) const { return is_marked(name, touched_); }
+
+bool OpenCheckpoint::is_marked(std::string_view name, const std::vector<bool>& marks) const {
   const auto name_of = [](const SpecPtr& spec) -> std::string_view { return spec->name; };
   const auto found = std::ranges::lower_bound(specs_, name, {}, name_of);
-  return found != specs_.end() && name_of(*found) == name && restored_[found - specs_.begin()];
+  return found != specs_.end() && name_of(*found) == name && marks[found - specs_.begin()];
 }
 
 bool OpenCheckpoint::is_restored_exactly(EntryTable& table) const {
@@ -137,6 +144,7 @@ void OpenCheckpoint::restore(EntryTable& table, const RestoreOptions& options) {
   const bool may_leave_some = options.extra == RestoreOptions::Extra::skip && !wishes.keys.empty();
   StateChange change = prepare(table, plan, wishes, may_leave_some);
   has_restored_ = true;
+  for (const PlannedArray& array : plan) touched_[array.stored] = true;
   Pass pass(1);
   commit_everywhere(comm_, table, change, pass);
   wishes_ = std::move(wishes);

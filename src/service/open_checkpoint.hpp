@@ -47,6 +47,8 @@ class OpenCheckpoint {
   [[nodiscard]] bool has_restored() const { return has_restored_; }
   /// Whether any stage has filled this name.
   [[nodiscard]] bool has_restored(std::string_view name) const;
+  /// Whether any stage has begun to, even if it then failed.
+  [[nodiscard]] bool has_touched(std::string_view name) const;
   /// Of all stages, so that a layout is cut alike in all.
   [[nodiscard]] const Wishes& wishes() const { return wishes_; }
   /// Whether the registry now holds what a rollback with those wishes would give it.
@@ -61,6 +63,7 @@ class OpenCheckpoint {
   using Cuts = std::map<std::string, AskedCut>;
 
   [[nodiscard]] bool has_same_ranks() const { return contents_.ranks == comm_.size(); }
+  [[nodiscard]] bool is_marked(std::string_view name, const std::vector<bool>& marks) const;
   [[nodiscard]] std::vector<RowRange> rows_to_read(const EntryTable& table,
                                                    std::span<const PlannedArray> plan,
                                                    const Cuts& cuts) const;
@@ -87,6 +90,7 @@ class OpenCheckpoint {
   Wishes wishes_;
   bool has_left_patches_ = false;
   std::vector<bool> restored_;
+  std::vector<bool> touched_;
   bool has_restored_ = false;
 };
 

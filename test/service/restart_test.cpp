@@ -282,6 +282,34 @@ TEST_P(Restart, NeverMixesACopyThatFailedTheChecksIntoAnOlderOne) {
   EXPECT_TRUE(std::filesystem::exists(file(2)));
 }
 
+TEST_P(Restart, NeverMixesACopyThatProvedDamagedHalfWayIntoAnOlderOne) {
+  {
+    ProtectedState run(options(never));
+    const auto depth = run.ramp("H", 1, 1.123);
+    run.service.snapshot({.step = 1, .level = Level::disk});
+    depth.write()[0] = 2.123;
+    run.ramp("late", 1, 2);
+    run.state.bind_stream("note", [](std::ostream&) {}, [](std::istream&) {});
+    run.service.snapshot({.step = 2, .level = Level::disk});
+  }
+  ProtectedState run(options(never));
+  run.ramp("H", 1, 5);
+  run.ramp("late", 1, 0);
+  run.state.bind_stream(
+      "note", [](std::ostream&) {}, [](std::istream&) { throw Error(ErrorCode::damaged, "no"); });
+  EXPECT_TRUE(all_throw(ErrorCode::damaged, "no older checkpoint is good",
+                        [&] { run.service.resume({.missing = Missing::keep}); }));
+
+  damage(file(2), 2.123);
+  const auto in_stages = [&](Checkpoint& checkpoint) {
+    checkpoint.restore(run.state, {.only = {"late"}, .missing = Missing::keep});
+    checkpoint.restore(run.state, {.only = {"H"}});
+  };
+  EXPECT_TRUE(all_throw(ErrorCode::damaged, "no older checkpoint is good",
+                        [&] { run.service.resume(in_stages); }));
+  EXPECT_TRUE(std::filesystem::exists(file(2)));
+}
+
 TEST_P(Restart, AFreshRunNeitherDestroysNorLosesToAnOlderOne) {
   save([](ProtectedState& run) { run.ramp("a", 1, 1); });
   {
