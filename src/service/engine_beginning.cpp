@@ -144,6 +144,7 @@ SnapshotCopy Engine::begin_from(std::span<const Source> sources, const Restorer&
   double since = now();
   std::optional<Error> first_problem;
   Leftovers leftovers;
+  bool was_any_sound = false;
   for (const Source& source : sources) {
     const bool may_skip = options_.disk.skip_after_crashes && &source != &sources.back();
     if (skips_after_crashes(source.candidate, may_skip, log_)) continue;
@@ -151,6 +152,7 @@ SnapshotCopy Engine::begin_from(std::span<const Source> sources, const Restorer&
     auto problem = attempt([&] { checkpoint = restore_through(source, restorer, leftovers); });
     if (problem && (is_named || !is_damage(*problem))) throw Error(*problem);
     if (!problem) {
+      was_any_sound = true;
       const OpenCheckpoint& open = OpenCheckpoint::of(*checkpoint);
       meter_.restored(source.level(), open.contents().info.step, since);
       since = now();
@@ -173,7 +175,7 @@ SnapshotCopy Engine::begin_from(std::span<const Source> sources, const Restorer&
   }
   fail(is_damage(*first_problem) ? ErrorCode::damaged : first_problem->code(),
        site_of(*first_problem), "{}; and no older checkpoint is {}", first_problem->cause(),
-       leftovers.any() ? "good" : "sound");
+       was_any_sound ? "good" : "sound");
 }
 
 Checkpoint Engine::restore_through(const Source& source, const Restorer& restorer,

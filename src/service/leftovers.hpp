@@ -24,8 +24,6 @@ class Leftovers {
     }
   }
 
-  [[nodiscard]] bool any() const { return !names_.empty(); }
-
  private:
   std::set<std::string> names_;
 };
