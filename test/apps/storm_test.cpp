@@ -263,10 +263,14 @@ class StormRun {
     const auto says = [&](std::string_view words) {
       return outcome.err.find(words) != std::string::npos;
     };
-    for (const char* crash :
-         {"Segmentation", "Abort", "Bus error", "terminate called", "Sanitizer"}) {
-      EXPECT_EQ(occurrences(outcome.out + outcome.err, crash), 0) << crash;
+    const std::string all = outcome.out + outcome.err;
+    for (const char* crash : {"Segmentation", "Bus error", "terminate called", "Sanitizer"}) {
+      EXPECT_EQ(occurrences(all, crash), 0) << crash;
     }
+    // UCX aborts a rank that reaches into the memory of one that has been killed.
+    const bool has_lost_a_peer = may_be_killed && (occurrences(all, "-1: No such process") > 0 ||
+                                                   occurrences(all, "connect to remote FIFO") > 0);
+    EXPECT_TRUE(has_lost_a_peer || occurrences(all, "Abort") == 0) << "it has aborted";
     EXPECT_LT(outcome.seconds, 100) << "it has hung";
     if (outcome.out.find("finished at") != std::string::npos && !digest.empty()) {
       EXPECT_EQ(digest, digest_);
