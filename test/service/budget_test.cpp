@@ -200,7 +200,7 @@ TEST(Budget, ABufferThatOnlyTheApplicationHoldsTakesNoRoomFromASnapshot) {
   EXPECT_EQ(ages_in(run.service), (std::vector<std::int64_t>{0, 1}));
 }
 
-TEST(Budget, NorFromARollbackThatHasToUnpack) {
+TEST(Budget, ABufferThatOnlyTheApplicationHoldsTakesNoRoomFromARollback) {
   constexpr std::uint64_t budget = 11 * raw_bytes / 4;
   ProtectedState run({.memory = {.depth = 5, .budget = budget}});
   const auto now = run.ramp("now", budget_rows, 0, by_reference);
