@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 set(version_of_parent ${CMAKE_PROJECT_VERSION})
-project(belay VERSION 0.1.0 DESCRIPTION "Snapshots, rollback and restart for MPI simulations"
+project(belay VERSION 0.2.0 DESCRIPTION "Snapshots, rollback and restart for MPI simulations"
         LANGUAGES C CXX)
 
 option(BELAY_BUILD_APPS "Build the programs and examples" ${PROJECT_IS_TOP_LEVEL})

@@ -27,19 +27,22 @@ function(belay_add_layer name)
 endfunction()
 
 add_subdirectory(base)
+add_subdirectory(comm)
 add_subdirectory(encode)
+add_subdirectory(io)
 add_subdirectory(device)
 add_subdirectory(mallocplus)
 add_subdirectory(memory)
 add_subdirectory(disk)
 add_subdirectory(node)
+add_subdirectory(restore)
 add_subdirectory(service)
 add_subdirectory(bindings)
 
 get_property(layers GLOBAL PROPERTY belay_layers)
 
 add_library(belay SHARED)
-belay_publish(belay AS belay EXPORTS exports.map)
+belay_publish(belay AS belay SOVERSION 2 EXPORTS exports.map)
 target_link_libraries(belay PUBLIC $<BUILD_INTERFACE:belay_headers> PRIVATE ${layers})
 target_compile_features(belay PUBLIC cxx_std_20)
 

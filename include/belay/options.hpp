@@ -139,6 +139,9 @@ struct DiskOptions {
   bool skip_after_crashes = false;
   /// Passed on to MPI-IO.
   std::map<std::string, std::string> hints{};
+  /// The longest that a launch waits to learn whether the job on another host that has claimed its
+  /// folder is dead. It applies to node folders too.
+  Seconds claim_timeout{180};
 };
 
 struct RecoveryOptions {

@@ -81,10 +81,15 @@ void throw_error(ErrorCode code, ErrorSite site, fmt::string_view format, fmt::f
   throw Error(code, fmt::vformat(format, args), std::move(site));
 }
 
-Error current_error(const ErrorSite& site) {
+static const Error spare_error(ErrorCode::out_of_memory, "out of memory");
+
+const Error& out_of_memory() noexcept { return spare_error; }
+
+static Error translate_current(const ErrorSite& site) {
   try {
     throw;
   } catch (const Error& error) {
+    if (!site.rank && site.array.empty() && site.path.empty()) return error;
     return {error.code(),
             error.cause(),
             {.rank = error.rank() ? error.rank() : site.rank,
@@ -96,6 +101,23 @@ Error current_error(const ErrorSite& site) {
     return {ErrorCode::callback_failed, error.what(), site};
   } catch (...) {
     return {ErrorCode::callback_failed, "an exception of unknown type was thrown", site};
+  }
+}
+
+Error current_error(const ErrorSite& site) noexcept {
+  try {
+    return translate_current(site);
+  } catch (...) {
+    return spare_error;
+  }
+}
+
+Error with_path(const Error& error, const std::filesystem::path& path) noexcept {
+  if (!error.path().empty()) return error;
+  try {
+    return {error.code(), error.cause(), {error.rank(), error.array(), path}};
+  } catch (...) {
+    return error;
   }
 }
 

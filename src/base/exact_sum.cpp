@@ -6,9 +6,6 @@
 #include <cstring>
 #include <limits>
 
-#include "base/comm.hpp"
-#include "base/sum_access.hpp"
-
 // The sum is a fixed-point number whose lowest bit is 2^-1074, the smallest double.
 
 namespace belay {
@@ -158,12 +155,6 @@ double ExactSum::value() const {
   const double result =
       std::ldexp(static_cast<double>(leading), ((top - 2) * digit_bits) + excess + lowest_exponent);
   return negative ? -result : result;
-}
-
-double ExactSum::total(MPI_Comm comm) const {
-  ExactSum all = *this;
-  detail::Comm(comm).sum(detail::SumAccess::words(all));
-  return all.value();
 }
 
 }  // namespace belay

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,7 +32,22 @@ inline ErrorSite site_of(const Error& error) { return {error.rank(), error.array
 
 /// The exception being handled, as an Error. Parts of its site that are empty come from `site`.
 /// Foreign exceptions can only have come from the application, so they become callback_failed.
-Error current_error(const ErrorSite& site = {});
+Error current_error(const ErrorSite& site = {}) noexcept;
+/// Made beforehand, for when there is no memory even for a message.
+const Error& out_of_memory() noexcept;
+
+/// `error` with this path, unless it has one.
+Error with_path(const Error& error, const std::filesystem::path& path) noexcept;
+/// `error` with other words, or as it is if there is no memory for them.
+template <class... Args>
+Error reworded(const Error& error, fmt::format_string<Args...> format,
+               const Args&... args) noexcept {
+  try {
+    return {error.code(), fmt::vformat(format, fmt::make_format_args(args...)), site_of(error)};
+  } catch (...) {
+    return error;
+  }
+}
 
 /// Runs `work` and returns what it threw.
 template <class Work>

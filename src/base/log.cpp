@@ -8,14 +8,15 @@
 
 namespace belay::detail {
 
-void Log::say(Severity severity, std::string_view message) const {
+void Log::say(Severity severity, fmt::string_view format, fmt::format_args args) const {
   if (!speaks_) return;
   // A logger that throws on rank 0 alone would leave the other ranks waiting.
   std::ignore = attempt([&] {
+    const std::string message = printable(fmt::vformat(format, args));
     if (logger_) {
-      logger_(severity, printable(message));
+      logger_(severity, message);
     } else if (severity == Severity::warning) {
-      fmt::print(stderr, "belay: warning: {}\n", printable(message));
+      fmt::print(stderr, "belay: warning: {}\n", message);
     }
   });
 }

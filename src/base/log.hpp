@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <string_view>
 #include <utility>
 
@@ -12,11 +14,18 @@ class Log {
  public:
   Log(Logger logger, int rank) : logger_(std::move(logger)), speaks_(rank == 0) {}
 
-  void info(std::string_view message) const { say(Severity::info, message); }
-  void warning(std::string_view message) const { say(Severity::warning, message); }
+  // These never throw, even for want of memory.
+  template <class... Args>
+  void info(fmt::format_string<Args...> format, const Args&... args) const {
+    say(Severity::info, format, fmt::make_format_args(args...));
+  }
+  template <class... Args>
+  void warning(fmt::format_string<Args...> format, const Args&... args) const {
+    say(Severity::warning, format, fmt::make_format_args(args...));
+  }
 
  private:
-  void say(Severity severity, std::string_view message) const;
+  void say(Severity severity, fmt::string_view format, fmt::format_args args) const;
 
   Logger logger_;
   bool speaks_;

@@ -1,12 +1,14 @@
 #include "base/option_table.hpp"
 
+#include <mpi.h>
+
 #include <algorithm>
 #include <array>
 #include <climits>
 #include <numeric>
 #include <span>
 
-#include "base/message.hpp"
+#include "base/fail.hpp"
 #include "base/quantity.hpp"
 #include "base/signal_names.hpp"
 #include "belay/limits.hpp"
@@ -87,6 +89,7 @@ void for_each_option(Options& options, Visit&& visit) {
   visit("disk.buffer_bytes", Bytes{disk.buffer_bytes, std::uint64_t{1} << 20});
   visit("disk.read_retries", Whole{disk.read_retries, 0, 100});
   visit("disk.skip_after_crashes", disk.skip_after_crashes);
+  visit("disk.claim_timeout", disk.claim_timeout);
   RecoveryOptions& recovery = options.recovery;
   visit("recovery.attempts_per_snapshot", Whole{recovery.attempts_per_snapshot, 1, INT_MAX});
   visit("recovery.attempts", Whole{recovery.attempts, 0, INT_MAX});
@@ -286,23 +289,6 @@ void validate_options(const Options& options) {
   if (disk.subfiles != 0 && disk.format == FileFormat::hdf5) {
     fail(ErrorCode::invalid_argument, "disk.subfiles works only with disk.format = mpiio");
   }
-}
-
-void require_same_options(const Comm& comm, const Options& options) {
-  std::vector<OptionText> mine = list_options(options);
-  mine.insert(mine.begin(),
-              {{"schema_version", fmt::format("{}", options.schema_version)},
-               {"the number of hints", fmt::format("{}", options.disk.hints.size())}});
-  MessageWriter writer;
-  for (const OptionText& option : mine) writer.put_text(option.value);
-  MessageReader first(comm.broadcast(writer.bytes(), 0));
-  comm.agree([&] {
-    for (const auto& [key, value] : mine) {
-      const std::string there = first.get_text();
-      if (value == there) continue;
-      fail(ErrorCode::ranks_disagree, "{} is '{}' on rank 0, but '{}' here", key, there, value);
-    }
-  });
 }
 
 }  // namespace belay::detail

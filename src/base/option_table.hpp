@@ -4,7 +4,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/comm.hpp"
 #include "belay/options.hpp"
 
 // Every option by its key, such as "disk.keep": the one list behind files, variables and checks.
@@ -27,7 +26,4 @@ std::string near_key(std::string_view key);
 
 /// Local. Throws for the first option that is out of range or contradicts another.
 void validate_options(const Options& options);
-/// Collective. Throws for the first option that is not as on rank 0.
-void require_same_options(const Comm& comm, const Options& options);
-
 }  // namespace belay::detail

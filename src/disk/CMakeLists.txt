@@ -1,33 +1,19 @@
 belay_add_layer(disk
   SOURCES
-    appender.cpp
-    belay_writer.cpp
     byte_order.cpp
     checkpoint_file.cpp
     checkpoint_write.cpp
-    description.cpp
-    disk_store.cpp
     draft.cpp
-    exchange.cpp
-    extent_reader.cpp
-    file_system.cpp
-    folder.cpp
-    hdf5_reader.cpp
-    hdf5_skeleton.cpp
-    hdf5_support.cpp
-    hdf5_writer.cpp
-    index.cpp
-    layout.cpp
-    listing.cpp
-    mpi_file.cpp
-    names.cpp
-    phased_job.cpp
-    piece_encoder.cpp
-    posix_file.cpp
+    inspect.cpp
     shared_reader.cpp
     stored_file.cpp
-    verify.cpp
     write_checkpoint.cpp
+    folder/disk_store.cpp
+    folder/files.cpp
+    folder/folder.cpp
+    folder/listing.cpp
+    folder/names.cpp
+    folder/superseded.cpp
     genericio/annex.cpp
     genericio/block.cpp
     genericio/file_header.cpp
@@ -35,5 +21,16 @@ belay_add_layer(disk
     genericio/mapping.cpp
     genericio/reader.cpp
     genericio/writer.cpp
-  USES base encode
+    hdf5/chunks.cpp
+    hdf5/reader.cpp
+    hdf5/skeleton.cpp
+    hdf5/support.cpp
+    hdf5/writer.cpp
+    native/extent_reader.cpp
+    native/index.cpp
+    native/layout.cpp
+    native/piece_encoder.cpp
+    native/verify.cpp
+    native/writer.cpp
+  USES base comm encode io
   LINKS HDF5::HDF5 PkgConfig::BELAY_BLOSC PkgConfig::BELAY_ISAL)

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/fail.hpp"
-#include "disk/file_system.hpp"
+#include "io/file_system.hpp"
 
 namespace belay::detail {
 

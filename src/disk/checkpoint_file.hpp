@@ -11,9 +11,9 @@
 #include <string>
 #include <vector>
 
-#include "base/store.hpp"
 #include "belay/inspect.hpp"
-#include "disk/file_system.hpp"
+#include "io/file_system.hpp"
+#include "io/store.hpp"
 
 namespace belay::detail {
 

@@ -1,39 +1,15 @@
 #pragma once
 
+#include "comm/phased_job.hpp"
 #include "disk/draft.hpp"
-#include "disk/phased_job.hpp"
 
 namespace belay::detail {
 
-/// A communicator of this rank alone, so that making and freeing it are local.
-class SelfComm {
- public:
-  SelfComm() : comm_(Comm(MPI_COMM_SELF).duplicate()) {}
-  SelfComm(const SelfComm&) = delete;
-  SelfComm& operator=(const SelfComm&) = delete;
-  ~SelfComm();
+/// The phases that write, read back and publish a checkpoint of either format. Those of HDF5 are
+/// for the caller's thread. After a failure, discard the draft, which must outlive them.
+std::vector<Phase> checkpoint_phases(Draft& draft);
 
-  [[nodiscard]] MPI_Comm handle() const { return comm_.handle(); }
-
- private:
-  Comm comm_;
-};
-
-/// The write of one checkpoint, in either format. Its destructor stops it and commits nothing.
-class CheckpointWrite {
- public:
-  /// Collective, and starts the write. HDF5 is written on the caller's thread in any case.
-  CheckpointWrite(const Comm& comm, WriteOrder order, Threading threading);
-
-  [[nodiscard]] bool ready() const { return job_.ready(); }
-  [[nodiscard]] double background_seconds() const { return job_.background_seconds(); }
-  [[nodiscard]] bool done_with_views() const { return draft_.done_with_views; }
-  /// Collective. Returns whether it is committed. If it has failed, cleans up and throws.
-  bool advance();
-
- private:
-  Draft draft_;
-  PhasedJob job_;
-};
+/// Collective. Runs them at once.
+void write_now(const Comm& comm, const std::function<WriteOrder(SaveFlags&)>& order);
 
 }  // namespace belay::detail

@@ -5,12 +5,13 @@
 #include <map>
 #include <random>
 
-#include "disk/appender.hpp"
-#include "disk/codec.hpp"
-#include "disk/mpi_file.hpp"
-#include "disk/names.hpp"
+#include "disk/folder/files.hpp"
+#include "disk/folder/names.hpp"
 #include "encode/block_pass.hpp"
 #include "encode/md5.hpp"
+#include "io/appender.hpp"
+#include "io/codec.hpp"
+#include "io/mpi_file.hpp"
 
 namespace belay::detail {
 
@@ -25,7 +26,19 @@ std::int64_t draw_file_id() {
 }
 
 Draft::Draft(const Comm& comm, WriteOrder write_order)
-    : order(std::move(write_order)), rank(comm.rank()), ranks(comm.size()) {
+    : order(std::move(write_order)),
+      rank(comm.rank()),
+      ranks(comm.size()),
+      shared(ranks, [this](std::uint64_t file, OpenMode mode) {
+        const auto path = path_of(file);
+        const Hints& hints = order.options.hints;
+        // Each rank's range is one run of bytes, so MPI-IO adds nothing but what hints ask of it.
+        // On NFS it would lock every write, and ROMIO aborts if that is refused.
+        const bool through_mpi =
+            mode == OpenMode::write && order.may_call_mpi && !hints.empty() && !is_on_nfs(path);
+        return through_mpi ? order.files.open_through_mpi(path, mode, order.self, hints)
+                           : order.files.open(path, mode);
+      }) {
   const DiskOptions& options = order.options;
   header.byte_order = order.byte_order;
   if (options.format == FileFormat::hdf5) {
@@ -45,13 +58,25 @@ std::filesystem::path Draft::path_of(std::uint64_t file) const {
   return file == 0 ? partial : subfile_folder_of(partial) / subfile_name(file - 1);
 }
 
-void Draft::throw_if_stopped() const {
-  if (stop) fail(ErrorCode::invalid_call, "the write was stopped");
+SharedWrite::Range Draft::range_of(const WriterRecord& segment) {
+  return {shared, segment.file, base + segment.offset, segment.end(arrays()) - segment.offset,
+          segment.data_offset(arrays()) - segment.offset};
 }
 
-void Draft::count_rows(const Exchange& exchange) {
+std::size_t Draft::piece_bytes() const {
+  constexpr std::uint64_t most_blocks = 32;
+  return block_bytes *
+         std::clamp<std::uint64_t>(order.options.buffer_bytes / 8 / block_bytes, 1, most_blocks);
+}
+
+std::unique_ptr<File> Draft::create(std::uint64_t file) const {
+  return order.files.open_through_mpi(path_of(file), OpenMode::create, order.self,
+                                      order.options.hints);
+}
+
+void Draft::count_rows(const Comm& comm) {
   const auto& extents = order.views.front()->manifest().arrays;
-  Exchange::Values mine(extents.size() + 1);
+  Comm::Words mine(extents.size() + 1);
   segments.resize(order.views.size());
   for (std::size_t view = 0; view < segments.size(); ++view) {
     for (std::size_t array = 0; array < extents.size(); ++array) {
@@ -63,11 +88,12 @@ void Draft::count_rows(const Exchange& exchange) {
     }
   }
   if (rank == 0) mine.back() = draw_file_id();
-  const auto totals = exchange.sum(mine);
-  const auto below = exchange.sum_below(mine);
+  Comm::Words totals = mine;
+  comm.sum(totals);
+  comm.sum_below(mine);
   header.file_id = totals.back();
   partial = partial_path(order.target, header.file_id);
-  first_rows.assign(below.begin(), below.end() - 1);
+  first_rows.assign(mine.begin(), mine.end() - 1);
   // A placeholder gives the catalog its final size.
   const std::string md5(order.options.md5 ? Md5::hex_digits : 0, '0');
   for (std::size_t array = 0; array < extents.size(); ++array) {
@@ -75,18 +101,18 @@ void Draft::count_rows(const Exchange& exchange) {
   }
 }
 
-void Draft::place_segments(const Exchange& exchange) {
-  Exchange::Values mine;
+void Draft::place_segments(const Comm& comm) {
+  Comm::Words mine;
   for (const WriterRecord& segment : segments) {
     mine.insert(mine.end(), {order.node, static_cast<std::int64_t>(segment.blocks),
                              static_cast<std::int64_t>(segment.data_bytes)});
   }
-  const auto all = exchange.gather(mine);
+  const auto all = comm.gather_on_first(mine);
   const std::size_t writers = all.size() / 3;
   const int asked = header.has(feature::subfiles) ? order.options.subfiles : 0;
   std::map<std::int64_t, std::uint64_t> file_of_node;
   std::vector<std::uint64_t> ends{header_bytes};
-  Exchange::Values places;
+  Comm::Words places;
   for (std::size_t writer = 0; writer < writers; ++writer) {
     WriterRecord& segment = directory.emplace_back();
     if (asked == one_per_node) {
@@ -104,7 +130,7 @@ void Draft::place_segments(const Exchange& exchange) {
   }
   header.catalog_offset = ends.front();
   catalog.subfile_bytes.assign(ends.begin() + 1, ends.end());
-  places = exchange.scatter(places, 2 * segments.size());
+  places = comm.scatter_from_first(places, 2 * segments.size());
   for (std::size_t view = 0; view < segments.size(); ++view) {
     segments[view].file = places[2 * view];
     segments[view].offset = places[(2 * view) + 1];
@@ -139,21 +165,30 @@ ExtentRecord Draft::next_extent(std::size_t view, std::size_t array, std::uint64
   return extent;
 }
 
-void Draft::write_head(File& file, std::uint64_t base) {
+void Draft::share_head() {
+  order.flags.is_done_with_snapshot = true;
+  if (rank != 0) return;
+  const std::uint64_t back_bytes = header.end(catalog.contents.ranks) - header.catalog_offset;
+  SharedWrite::Range front(shared, 0, base, header_bytes, header_bytes);
+  SharedWrite::Range back(shared, 0, base + header.catalog_offset, back_bytes, back_bytes);
+  write_head(front, back);
+}
+
+void Draft::write_head(ByteSink& front, ByteSink& back) {
   const std::string encoded = encode_catalog(catalog);
   header.catalog_checksum = xxh3(bytes_of(encoded));
-  Appender tail(file, base, header.catalog_offset);
+  Appender tail(back, base, header.catalog_offset);
   tail.append(bytes_of(encoded));
-  for (const WriterRecord& segment : directory) tail.append_record(segment, header.file_id);
+  for (const WriterRecord& segment : directory) append_record(tail, segment, header.file_id);
   tail.flush();
-  file.write(base, bytes_of(encode_header(header)));
+  front.write(base, bytes_of(encode_header(header)));
 }
 
 void Draft::compute_digests() {
   CheckpointFile written(partial, order.files, order.options.read_retries);
   for (std::size_t array = 0; array < arrays(); ++array) {
     catalog.contents.arrays[array].md5 =
-        written.compute_md5(array, [&](auto...) { throw_if_stopped(); });
+        written.compute_md5(array, [&](auto...) { order.flags.throw_if_set(); });
   }
 }
 
@@ -163,24 +198,6 @@ void Draft::discard() const {
     // If it has its final name already, the subfiles are no longer the draft's.
     if (order.files.status(partial).exists()) remove_partial(partial, order.files);
   });
-}
-
-void remove_subfiles(const std::filesystem::path& subfile_folder, FileSystem& files) {
-  if (files.status(subfile_folder).kind != FileStatus::Kind::folder) return;
-  bool all_ours = true;
-  for (const std::string& name : files.list(subfile_folder)) {
-    if (is_subfile_name(name)) {
-      files.remove(subfile_folder / name);
-    } else {
-      all_ours = false;
-    }
-  }
-  if (all_ours) files.remove(subfile_folder);
-}
-
-void remove_partial(const std::filesystem::path& partial, FileSystem& files) {
-  remove_subfiles(subfile_folder_of(partial), files);
-  files.remove(partial);
 }
 
 void validate_write_options(const DiskOptions& options) {
@@ -193,9 +210,8 @@ void validate_write_options(const DiskOptions& options) {
 
 std::int64_t node_key(const Comm& comm, const DiskOptions& options) {
   if (options.subfiles != one_per_node) return 0;
-  Comm node = comm.split_by_host();
-  std::int64_t highest_rank = comm.rank();
-  node.max({&highest_rank, 1});
+  Comm node = comm.split_into_nodes();
+  const std::int64_t highest_rank = node.max(comm.rank());
   node.free();
   return highest_rank;
 }

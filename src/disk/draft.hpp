@@ -1,14 +1,14 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <span>
 #include <vector>
 
 #include "base/manifest.hpp"
-#include "disk/exchange.hpp"
-#include "disk/file_system.hpp"
-#include "disk/layout.hpp"
+#include "disk/native/layout.hpp"
+#include "io/file_system.hpp"
+#include "io/shared_write.hpp"
+#include "io/store.hpp"
 
 namespace belay::detail {
 
@@ -20,8 +20,10 @@ struct WriteOrder {
   std::filesystem::path target;
   const DiskOptions& options;
   FileSystem& files;
-  MPI_Comm self;      ///< For MPI-IO.
-  std::int64_t node;  ///< The same on the ranks of a node, if subfiles go by node.
+  SaveFlags& flags;
+  MPI_Comm self;             ///< For MPI-IO.
+  std::int64_t node;         ///< The same on the ranks of a node, if subfiles go by node.
+  bool may_call_mpi = true;  ///< On the thread that writes the data.
   std::endian byte_order = std::endian::native;
   /// On rank 0: the checkpoint's place in its run, and what gives the complete file its name.
   std::uint64_t number = 0;
@@ -32,18 +34,23 @@ struct WriteOrder {
 /// A checkpoint on its way to disk: what both formats share. Its steps come in this order.
 struct Draft {
   Draft(const Comm& comm, WriteOrder write_order);
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
 
   /// Learns where this rank's rows lie in each array, and the file's id.
-  void count_rows(const Exchange& exchange);
+  void count_rows(const Comm& comm);
   /// Gives each segment its place. Their data_bytes must be known by then.
-  void place_segments(const Exchange& exchange);
+  void place_segments(const Comm& comm);
   /// On rank 0: completes the catalog and the header, except for the digests.
   void describe();
+  /// On rank 0. Through MPI-IO at any thread level, since striping is chosen when a file is made.
+  [[nodiscard]] std::unique_ptr<File> create(std::uint64_t file) const;
   /// For each view and array in turn. Moves `first_block` and first_rows past the extent.
   ExtentRecord next_extent(std::size_t view, std::size_t array, std::uint64_t& first_block,
                            std::uint64_t data_bytes);
-  /// On rank 0, once all segments are written: the header, the catalog and the directory.
-  void write_head(File& file, std::uint64_t base);
+  /// Once this rank has written its segments. Rank 0 adds the header, catalog and directory.
+  void share_head();
+  void write_head(ByteSink& front, ByteSink& back);
   /// On rank 0, once the file can be read. The head then has to be written again.
   void compute_digests();
   /// On rank 0, after a failure. Never throws, since the next job cleans up too.
@@ -56,14 +63,15 @@ struct Draft {
     return rows(view, array) * catalog.specs[array]->row_bytes;
   }
   [[nodiscard]] std::filesystem::path path_of(std::uint64_t file) const;
-  void throw_if_stopped() const;
+  [[nodiscard]] SharedWrite::Range range_of(const WriterRecord& segment);
+  /// How much to take from a view at once.
+  [[nodiscard]] std::size_t piece_bytes() const;
 
   WriteOrder order;
   int rank;
   int ranks;
-  std::atomic<bool> stop = false;
-  std::atomic<bool> done_with_views = false;
-
+  SharedWrite shared;
+  std::uint64_t base = 0;  ///< Where the .belay structure starts in the main file.
   std::filesystem::path partial;
   Header header;
   Catalog catalog;                        ///< Complete on rank 0; elsewhere it has the arrays.
@@ -73,10 +81,6 @@ struct Draft {
 };
 
 std::int64_t draw_file_id();
-
-/// Removes an unfinished file, after its subfiles.
-void remove_partial(const std::filesystem::path& partial, FileSystem& files);
-void remove_subfiles(const std::filesystem::path& subfile_folder, FileSystem& files);
 
 /// Throws for options with which nothing can be written.
 void validate_write_options(const DiskOptions& options);

@@ -1,9 +1,8 @@
 #include "disk/shared_reader.hpp"
 
-#include "base/message.hpp"
+#include "comm/message.hpp"
 #include "disk/byte_source.hpp"
 #include "disk/checkpoint_file.hpp"
-#include "disk/disk_store.hpp"
 
 namespace belay::detail {
 namespace {
@@ -53,19 +52,12 @@ class SharedReader final : public SnapshotReader {
 void put_entry(MessageWriter& out, const ListedCheckpoint& entry) {
   out.put_text(entry.path.string()).put(entry.info).put(entry.crashed_restores);
   out.put(entry.problem.has_value());
-  if (const auto& problem = entry.problem) {
-    out.put(problem->code()).put_text(problem->array()).put_text(problem->path());
-    out.put_text(problem->cause());
-  }
+  if (entry.problem) out.put_error(*entry.problem);
 }
 
 Candidate get_candidate(MessageReader& in) {
   Candidate candidate{in.get_text(), in.get<SnapshotInfo>(), std::nullopt, in.get<int>()};
-  if (in.get<bool>()) {
-    const auto code = in.get<ErrorCode>();
-    ErrorSite site{.array = in.get_text(), .path = in.get_text()};
-    candidate.problem.emplace(code, in.get_text(), std::move(site));
-  }
+  if (in.get<bool>()) candidate.problem = in.get_error();
   return candidate;
 }
 

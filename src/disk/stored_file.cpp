@@ -1,9 +1,9 @@
 #include "disk/stored_file.hpp"
 
-#include "disk/extent_reader.hpp"
 #include "disk/genericio/reader.hpp"
-#include "disk/index.hpp"
-#include "disk/verify.hpp"
+#include "disk/native/extent_reader.hpp"
+#include "disk/native/index.hpp"
+#include "disk/native/verify.hpp"
 
 namespace belay::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "disk/layout.hpp"
+#include "disk/native/layout.hpp"
 
 namespace belay::detail {
 

@@ -5,8 +5,10 @@
 
 #include "belay/limits.hpp"
 #include "disk/checkpoint_write.hpp"
-#include "disk/listing.hpp"
-#include "disk/names.hpp"
+#include "disk/folder/files.hpp"
+#include "disk/folder/listing.hpp"
+#include "disk/folder/names.hpp"
+#include "io/mpi_file.hpp"
 
 namespace belay::detail {
 namespace {
@@ -38,7 +40,9 @@ void validate_target(const std::filesystem::path& path, FileSystem& files) {
 void replace_checkpoint(const std::filesystem::path& partial, const std::filesystem::path& target,
                         FileSystem& files) {
   std::string old_subfiles;
-  if (files.status(target).exists()) {
+  // The subfiles of a linked file are not ours.
+  if (const FileStatus status = files.status(target);
+      status.exists() && !status.is_link && status.names == 1) {
     old_subfiles = inspect_file(target, files, 0).storage.subfile_folder;
   }
   files.rename(partial, target);
@@ -54,8 +58,7 @@ void write_checkpoint(const Comm& comm, const SnapshotView& view, const std::fil
 void write_checkpoint(const Comm& comm, std::span<const SnapshotView* const> writers,
                       const std::filesystem::path& path, const DiskOptions& options,
                       FileSystem& files, std::endian byte_order) {
-  auto most_writers = static_cast<std::int64_t>(writers.size());
-  comm.max({&most_writers, 1});
+  const std::int64_t most_writers = comm.max(std::ssize(writers));
   comm.agree([&] {
     validate_write_options(options);
     validate(comm, writers, path, files);
@@ -64,17 +67,18 @@ void write_checkpoint(const Comm& comm, std::span<const SnapshotView* const> wri
     }
   });
   const SelfComm self;
-  CheckpointWrite(comm,
-                  {.views = {writers.begin(), writers.end()},
-                   .target = path,
-                   .options = options,
-                   .files = files,
-                   .self = self.handle(),
-                   .node = node_key(comm, options),
-                   .byte_order = byte_order,
-                   .publish = replace_target},
-                  Threading::caller)
-      .advance();
+  const std::int64_t node = node_key(comm, options);
+  write_now(comm, [&](SaveFlags& flags) {
+    return WriteOrder{.views = {writers.begin(), writers.end()},
+                      .target = path,
+                      .options = options,
+                      .files = files,
+                      .flags = flags,
+                      .self = self.comm().handle(),
+                      .node = node,
+                      .byte_order = byte_order,
+                      .publish = replace_target};
+  });
 }
 
 }  // namespace belay::detail

@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <span>
 
-#include "base/comm.hpp"
 #include "base/manifest.hpp"
 #include "belay/options.hpp"
-#include "disk/file_system.hpp"
+#include "comm/comm.hpp"
+#include "io/file_system.hpp"
 
 namespace belay::detail {
 

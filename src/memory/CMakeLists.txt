@@ -21,4 +21,4 @@ belay_add_layer(memory
     stream_storage.cpp
     streams.cpp
     thread_team.cpp
-  USES base encode device mallocplus)
+  USES base comm encode device mallocplus)

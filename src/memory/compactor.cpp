@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/fail.hpp"
+#include "base/thread.hpp"
 
 namespace belay::detail {
 namespace {
@@ -40,7 +41,7 @@ void Compactor::start(std::span<const SnapshotPtr> snapshots, const Budget& budg
   stop_ = false;
   done_ = false;
   BufferPool& pool = budget.spaces().host_pool();
-  thread_ = std::thread([this, &pool, limit = budget.limit_for(pool)] { run(pool, limit); });
+  thread_ = start_thread([this, &pool, limit = budget.limit_for(pool)] { run(pool, limit); });
 }
 
 // What fails stays as it is, which costs only room.

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/comm.hpp"
+#include "comm/comm.hpp"
 #include "memory/snapshot.hpp"
 
 namespace belay::detail {

@@ -3,14 +3,16 @@
 #include <system_error>
 
 #include "base/fail.hpp"
+#include "base/thread.hpp"
 
 namespace belay::detail {
 
 ThreadTeam::ThreadTeam(int size) {
   helpers_.reserve(size - 1);
   try {
-    for (int helper = 1; helper < size; ++helper) helpers_.emplace_back([this] { serve(); });
-  } catch (const std::system_error& error) {
+    for (int helper = 1; helper < size; ++helper)
+      helpers_.push_back(start_thread([this] { serve(); }));
+  } catch (const std::exception& error) {
     stop();
     fail(ErrorCode::out_of_memory, "cannot start {} threads: {}", size, error.what());
   }

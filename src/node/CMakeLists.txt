@@ -17,5 +17,4 @@ belay_add_layer(node
     shelf.cpp
     slot_write.cpp
     survey.cpp
-    transfer.cpp
-  USES base encode disk)
+  USES base comm encode io)

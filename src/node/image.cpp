@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "belay/limits.hpp"
-#include "disk/description.hpp"
+#include "io/description.hpp"
 
 namespace belay::detail {
 namespace {
@@ -22,7 +22,7 @@ class ImageWrite {
         packed_(2 * block_bytes),
         next_packed_block_(layout.rests_offset / block_bytes) {}
 
-  void write_blocks(std::size_t array, const std::atomic<bool>& stop) {
+  void write_blocks(std::size_t array, const StopFlag& stop) {
     const std::uint64_t first = layout_.arrays[array].blocks_offset / block_bytes;
     const std::uint64_t count = layout_.arrays[array].blocks_bytes / block_bytes;
     const auto checksums = snapshot_.checksums(array);
@@ -30,7 +30,7 @@ class ImageWrite {
       return !checksums.empty() && part_.holds(first + block, checksums[block]);
     };
     for (std::uint64_t block = 0; block < count;) {
-      if (stop) fail(ErrorCode::invalid_call, "the write was stopped");
+      stop.throw_if_set();
       std::uint64_t end = block;
       while (end < std::min(count, block + run_blocks_) && !is_held(end)) ++end;
       if (end == block) {
@@ -170,7 +170,7 @@ ImageLayout::ImageLayout(const Manifest& manifest) {
 }
 
 void write_image(const SnapshotView& snapshot, PartWriter& part, PartHeader header, bool full,
-                 std::uint64_t buffer_bytes, const std::atomic<bool>& stop) {
+                 std::uint64_t buffer_bytes, const StopFlag& stop) {
   require_readable(snapshot.manifest());
   const ImageLayout layout(snapshot.manifest());
   std::string ending = describe(snapshot.manifest());

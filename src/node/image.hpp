@@ -1,10 +1,10 @@
 #pragma once
 
-#include <atomic>
 #include <string>
 #include <vector>
 
 #include "base/manifest.hpp"
+#include "comm/request.hpp"
 #include "node/part_reader.hpp"
 #include "node/part_writer.hpp"
 
@@ -16,7 +16,7 @@ namespace belay::detail {
 
 /// `header` lacks only the size. Verifies what it copies, and skips what `part` holds already.
 void write_image(const SnapshotView& snapshot, PartWriter& part, PartHeader header, bool full,
-                 std::uint64_t buffer_bytes, const std::atomic<bool>& stop);
+                 std::uint64_t buffer_bytes, const StopFlag& stop);
 
 std::string describe(const Manifest& manifest);
 Manifest decode_description(std::string_view description);

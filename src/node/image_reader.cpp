@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "comm/transfer.hpp"
 #include "node/image.hpp"
-#include "node/transfer.hpp"
 
 namespace belay::detail {
 namespace {
@@ -93,13 +93,18 @@ class ImageReader final : public SnapshotReader {
   }
 
   void read_across_ranks(const ReadRequest& request) {
-    using HeldAndWanted = std::array<RowRange, 2>;
     const std::size_t array = request.array;
-    const HeldAndWanted mine{held_[array], request.rows};
-    std::vector<HeldAndWanted> all(comm_.size());
-    check_mpi(MPI_Allgather(mine.data(), sizeof mine, MPI_BYTE, all.data(), sizeof mine, MPI_BYTE,
-                            comm_.handle()),
-              "MPI_Allgather");
+    const RowRange& held = held_[array];
+    Comm::Words mine;
+    for (const std::uint64_t word :
+         {held.first, held.count, request.rows.first, request.rows.count}) {
+      mine.push_back(static_cast<std::int64_t>(word));
+    }
+    const Comm::Words all = comm_.gather_on_all(mine);
+    const auto range_at = [&](int word) {
+      return RowRange{static_cast<std::uint64_t>(all[word]),
+                      static_cast<std::uint64_t>(all[word + 1])};
+    };
     // The pieces of what both ranges have, at offsets within the first.
     const auto overlap = [&](int peer, const RowRange& a, const RowRange& b) {
       const std::uint64_t end = std::min(a.first + a.count, b.first + b.count) * row_bytes(array);
@@ -111,24 +116,22 @@ class ImageReader final : public SnapshotReader {
       return pieces;
     };
     std::vector<Parcel> arriving;
-    std::optional<Transfer> transfer;
-    comm_.agree([&] {
-      TransferPlan plan;
-      for (int peer = 0; peer < comm_.size(); ++peer) {
-        std::ranges::copy(overlap(peer, mine[0], all[peer][1]), std::back_inserter(plan.sends));
-        std::ranges::copy(overlap(peer, mine[1], all[peer][0]), std::back_inserter(arriving));
-      }
-      for (const Parcel& piece : arriving) plan.steps.push_back({piece});
-      plan.fetch = [&](const Parcel& piece, std::span<std::byte> room) {
-        image_->read(array, piece.offset, room);
-        return room;
-      };
-      plan.consume = [&](std::size_t step, std::span<std::byte* const> pieces) {
-        std::memcpy(request.destination + arriving[step].offset, pieces[0], arriving[step].length);
-      };
-      transfer.emplace(std::move(plan));
-    });
-    comm_.agree_on(transfer->run(comm_, false));
+    TransferPlan plan;
+    for (int peer = 0; peer < comm_.size(); ++peer) {
+      std::ranges::copy(overlap(peer, held, range_at((4 * peer) + 2)),
+                        std::back_inserter(plan.sends));
+      std::ranges::copy(overlap(peer, request.rows, range_at(4 * peer)),
+                        std::back_inserter(arriving));
+    }
+    for (const Parcel& piece : arriving) plan.steps.push_back({piece});
+    plan.fetch = [&](const Parcel& piece, std::span<std::byte> room) {
+      image_->read(array, piece.offset, room);
+      return room;
+    };
+    plan.consume = [&](std::size_t step, std::span<std::byte* const> pieces) {
+      std::memcpy(request.destination + arriving[step].offset, pieces[0], arriving[step].length);
+    };
+    transfer(comm_, std::move(plan));
   }
 
   Comm comm_;

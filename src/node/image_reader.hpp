@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include "base/comm.hpp"
-#include "base/store.hpp"
+#include "comm/comm.hpp"
+#include "io/store.hpp"
 #include "node/part_reader.hpp"
 
 namespace belay::detail {

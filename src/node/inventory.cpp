@@ -4,7 +4,7 @@
 #include <ranges>
 #include <set>
 
-#include "base/message.hpp"
+#include "comm/message.hpp"
 #include "node/part_writer.hpp"
 
 namespace belay::detail {
@@ -58,8 +58,7 @@ std::vector<Edition> Inventory::scan() {
       const Edition& edition = part.header->edition;
       if (edition.stamp < below && edition.stamp > mine.stamp) mine = edition;
     }
-    below = mine.stamp;
-    comm_.max({&below, 1});
+    below = comm_.max(mine.stamp);
     if (below == 0) break;
     const int teller = comm_.first_rank(mine.stamp == below).value_or(0);
     editions.push_back(
@@ -79,7 +78,7 @@ std::optional<Error> Inventory::stray_problem(std::span<const Edition> known) co
         mine = part.problem;
       }
     }
-    if (auto problem = attempt([&] { comm_.agree_on(mine); })) return problem;
+    if (auto problem = comm_.vote({}, mine)) return problem;
   }
   return std::nullopt;
 }
@@ -95,6 +94,7 @@ std::vector<Path> Inventory::take_all_but(std::span<const Edition> staying) {
 }
 
 void Inventory::set_state(const FoundPart& part, PartState state) {
+  if (has_other_names(part.path)) return;
   write_state(*files_.open(part.path, OpenMode::write), *part.header, state);
 }
 
@@ -122,7 +122,7 @@ void Inventory::discard(std::span<const Edition> all, std::span<const Edition> s
   comm_.agree([&] {
     for (const FoundPart& part : parts_) {
       if (part.problem || stays(part, staying)) continue;
-      if (!part.header || !is_reused(part.path)) {
+      if (!part.header || !is_reused(part.path) || has_other_names(part.path)) {
         remove(part);
       } else if (part.header->state != PartState::blank) {
         set_state(part, PartState::blank);
@@ -143,8 +143,7 @@ int Inventory::crashed_restores(const Edition& edition) const {
       crashes = std::max(crashes, static_cast<std::int64_t>(std::min(bytes, plenty)));
     }
   });
-  comm_.max({&crashes, 1});
-  return static_cast<int>(crashes);
+  return static_cast<int>(comm_.max(crashes));
 }
 
 void Inventory::mark_restoring(const Edition& edition, int crashes) {
@@ -158,7 +157,7 @@ void Inventory::mark_restoring(const Edition& edition, int crashes) {
 
 void Inventory::unmark_restoring(const Edition* edition) {
   // The mark stays unless every rank has got this far.
-  comm_.agree_on(std::nullopt);
+  comm_.agree_on();
   comm_.agree([&] {
     if (!folders_.leads()) return;
     for (const Path& folder : folders_.all()) {

@@ -113,7 +113,7 @@ std::vector<NodeRun> inspect(fs::path path, bool verify) {
   if (!path.has_filename()) path = path.parent_path();
   if (PartName::parse(path.filename()) && is_own_file(path)) {
     NodeRun run{.name = path.parent_path().filename(),
-                .live = is_locked(path.parent_path() / node_lock_name)};
+                .live = is_claimed(path.parent_path() / node_lock_name)};
     add_parts(run, {path}, verify, *files);
     return {run};
   }
@@ -121,7 +121,7 @@ std::vector<NodeRun> inspect(fs::path path, bool verify) {
   for (const fs::path& folder : run_folders_at(path, *files)) {
     NodeRun& run = by_name.try_emplace(folder.filename(), NodeRun{folder.filename()}).first->second;
     run.folders.push_back(folder);
-    run.live = run.live || is_locked(folder / node_lock_name);
+    run.live = run.live || is_claimed(folder / node_lock_name);
   }
   std::vector<NodeRun> runs;
   for (auto& [name, run] : by_name) {
@@ -137,12 +137,13 @@ std::vector<NodeRun> inspect(fs::path path, bool verify) {
 
 void remove_run(const NodeRun& run) {
   const auto files = make_posix_file_system();
-  std::vector<std::unique_ptr<FileLock>> locks;
+  std::vector<std::unique_ptr<Claim>> locks;
   for (const fs::path& folder : run.folders) {
     if (!is_run_folder_name(folder.filename().native()) || !is_own_folder(folder)) {
       fail(ErrorCode::invalid_argument, {.path = folder}, "it is no folder of a run of this user");
     }
-    locks.push_back(files->lock(folder / node_lock_name));
+    locks.push_back(files->claim(folder / node_lock_name,
+                                 {.timeout = DiskOptions{}.claim_timeout, .is_private = true}));
   }
   for (const fs::path& folder : run.folders) {
     for (const std::string& name : files->list(folder)) {

@@ -7,9 +7,10 @@
 #include <random>
 #include <thread>
 
-#include "base/message.hpp"
 #include "base/text.hpp"
-#include "disk/codec.hpp"
+#include "comm/exchange.hpp"
+#include "comm/message.hpp"
+#include "io/claim_watch.hpp"
 #include "node/part_format.hpp"
 #include "node/private_storage.hpp"
 
@@ -17,10 +18,6 @@ namespace belay::detail {
 namespace {
 
 namespace fs = std::filesystem;
-
-// The ranks of a killed job may outlive its mpiexec by a moment.
-constexpr int lock_tries = 25;
-constexpr std::chrono::milliseconds lock_pause(20);
 
 fs::path absolute_folder(const fs::path& folder, bool resolved) {
   std::error_code error;
@@ -37,33 +34,16 @@ std::string identity_of(const Options& options) {
   return "checkpoints " + absolute_folder(options.disk.directory, true).string();
 }
 
-Comm split_into_nodes(const Comm& comm, int ranks_per_node) {
-  if (ranks_per_node <= 0) return comm.split_by_host();
-  MPI_Comm node = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_split(comm.handle(), comm.rank() / ranks_per_node, 0, &node),
-            "MPI_Comm_split");
-  return Comm(node);
-}
-
 // In the order of their first ranks.
-std::vector<int> number_nodes(const Comm& comm, const Comm& node) {
-  std::int64_t negated = -comm.rank();
-  node.max({&negated, 1});
-  const auto first = static_cast<int>(-negated);
-  std::vector<int> node_of(comm.size());
-  check_mpi(MPI_Allgather(&first, 1, MPI_INT, node_of.data(), 1, MPI_INT, comm.handle()),
-            "MPI_Allgather");
-  int nodes = 0;
-  for (int rank = 0; rank < comm.size(); ++rank) {
-    node_of[rank] = node_of[rank] == rank ? nodes++ : node_of[node_of[rank]];
+std::vector<int> number_nodes(const Comm& comm, int ranks_per_node) {
+  Comm node = comm.split_into_nodes(ranks_per_node);
+  const std::int64_t first = -node.max(-comm.rank());
+  node.free();
+  std::vector<int> node_of;
+  for (int nodes = 0; const std::int64_t its_first : comm.gather_on_all({first})) {
+    node_of.push_back(its_first == std::ssize(node_of) ? nodes++ : node_of[its_first]);
   }
   return node_of;
-}
-
-[[noreturn]] void refuse(const fs::path& folder, const std::string& identity) {
-  fail(ErrorCode::in_use, {.path = folder},
-       "another live job has the same identity ({}); give each job its own node.run_name",
-       printable(identity));
 }
 
 }  // namespace
@@ -87,21 +67,14 @@ void remove_if_empty(const fs::path& folder) {
   if (is_node_folder_name(node.filename().native())) ::rmdir(node.c_str());
 }
 
-NodeFolders::Claim::Claim(FileSystem& files, Path folder, const std::string& launch)
-    : folder_(std::move(folder)) {
-  const Path path = folder_ / node_lock_name;
-  const PrivateFile before(path);
-  lock_ = files.lock(path);
-  const PrivateFile after(path);  // The last holder may have removed the first.
-  files.open(path, OpenMode::write)->write(0, bytes_of(launch));
+NodeFolders::HeldFolder::~HeldFolder() {
+  if (!claim) return;
+  claim.reset();
+  std::ignore = attempt([&] { remove_if_empty(path); });
 }
 
-NodeFolders::Claim::~Claim() {
-  lock_.reset();
-  remove_if_empty(folder_);
-}
-
-NodeFolders::NodeFolders(const Comm& comm, const Options& options, FileSystem& files)
+NodeFolders::NodeFolders(const Comm& comm, const Options& options, const Log& log,
+                         FileSystem& files)
     : files_(files), rank_(comm.rank()) {
   MessageWriter out;
   comm.agree([&] {
@@ -109,89 +82,88 @@ NodeFolders::NodeFolders(const Comm& comm, const Options& options, FileSystem& f
     const Path& named = options.node.directory;
     std::random_device random;
     out.put_text(absolute_folder(named.empty() ? default_node_root() : named, false).string());
-    out.put_text(identity_of(options)).put_text(fmt::format("{:08x}{:08x}\n", random(), random()));
+    out.put_text(identity_of(options)).put_text(fmt::format("{:08x}{:08x}", random(), random()));
   });
   MessageReader in(comm.broadcast(out.bytes(), 0));
   root_ = in.get_text();
   identity_ = in.get_text();
-  launch_ = in.get_text();
-
-  Comm node = split_into_nodes(comm, options.node.ranks_per_node);
-  const auto error = attempt([&] { claim_all(comm, node); });
-  node.free();
-  if (error) throw Error(*error);
-}
-
-void NodeFolders::claim_all(const Comm& comm, const Comm& node) {
-  node_of_ = number_nodes(comm, node);
+  claiming_ = {.timeout = options.disk.claim_timeout,
+               .launch = in.get_text(),
+               .is_private = true,
+               .on_wait = [&](const std::string& why) { log.warning("{}", why); }};
+  node_of_ = number_nodes(comm, options.node.ranks_per_node);
   for (int rank = 0; rank < comm.size(); ++rank) {
     if (node_of_[rank] == node_of_[rank_]) mates_.push_back(rank);
   }
   folders_ = {root_ / node_folder_name(node_of_[rank_]) / run_folder_name(identity_)};
+  held_.emplace_back(own());
 
-  // Nodes that share a file system see each other's folders, so each step waits for all.
-  std::vector<Path> held_by_others;
-  comm.agree([&] { mend(); });
-  comm.agree([&] {
-    if (leads()) held_by_others = adopt_others();
-  });
-  comm.agree([&] {
-    for (const Path& folder : held_by_others) require_ours(folder);
-  });
+  // A full node must not prevent a restart.
+  const auto error = attempt([&] { mend(); });
+  const bool is_full = error && error->code() == ErrorCode::no_space;
+  comm.agree_on(is_full ? std::nullopt : error);
+  adopt_others(comm, leads() && !is_full);
+  claiming_.timeout = {};
+  claiming_.on_wait = nullptr;
+}
 
-  MessageWriter out;
-  for (const Path& folder : folders_) out.put_text(folder.string());
-  folders_.clear();
-  for (MessageReader in(node.broadcast(out.bytes(), 0)); !in.done();) {
-    folders_.emplace_back(in.get_text());
-  }
+void NodeFolders::claim(HeldFolder& folder) const {
+  const auto error =
+      attempt([&] { folder.claim = files_.claim(folder.path / node_lock_name, claiming_); });
+  if (!error) return;
+  if (error->code() != ErrorCode::in_use) throw Error(*error);
+  throw reworded(*error, "{}. Both have the same identity ({}), which node.run_name sets",
+                 error->cause(), printable(identity_));
 }
 
 void NodeFolders::mend() {
-  const bool has_lock = !claims_.empty() && is_own_file(own() / node_lock_name);
-  if (leads() && !has_lock && !claims_.empty()) claims_.front().reset();
+  constexpr int most_tries = 25;
   for (int tries = 1;; ++tries) {
     const auto error = attempt([&] {
       make_node_root(root_);
       make_private_folder(own().parent_path());
       make_private_folder(own());
-      if (leads() && !has_lock) claim_own();
+      const auto& held = held_.front().claim;
+      if (leads() && !(held && held->is_held())) claim(held_.front());
     });
     if (!error) return;
     // A job that is ending removes the folders that it finds empty.
-    const bool is_held = error->code() == ErrorCode::in_use;
-    std::error_code ignored;
-    const bool is_gone = !fs::exists(own(), ignored) && fs::is_directory(root_, ignored);
-    if (tries == lock_tries && is_held) refuse(own(), identity_);
-    if (tries == lock_tries || !(is_held || is_gone)) throw Error(*error);
-    std::this_thread::sleep_for(lock_pause);
+    const bool is_gone = error->code() == ErrorCode::io_failed && !look_up(own()) && look_up(root_);
+    if (tries == most_tries || !is_gone) throw Error(*error);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
 }
 
-void NodeFolders::claim_own() {
-  claims_.resize(std::max<std::size_t>(claims_.size(), 1));
-  claims_.front() = std::make_unique<Claim>(files_, own(), launch_);
-}
-
-std::vector<fs::path> NodeFolders::adopt_others() {
-  std::vector<Path> held_by_others;
-  for (const Path& folder : find_run_folders(files_, root_, own().filename())) {
-    if (folder == own()) continue;
-    const auto error = attempt([&] {
-      make_private_folder(folder);
-      claims_.push_back(std::make_unique<Claim>(files_, folder, launch_));
-    });
-    if (error && error->code() != ErrorCode::in_use) throw Error(*error);
-    (error ? held_by_others : folders_).push_back(folder);
+// Nodes that share a file system see each other's folders, and all try for those that no node of
+// this launch has. Whoever claims one has it.
+void NodeFolders::adopt_others(const Comm& comm, bool adopts) {
+  std::vector<std::pair<Path, Error>> refused;
+  comm.agree([&] {
+    if (!adopts) return;
+    for (const Path& folder : find_run_folders(files_, root_, own().filename())) {
+      if (folder == own()) continue;
+      const auto error = attempt([&] {
+        make_private_folder(folder);
+        claim(held_.emplace_back(folder));
+        folders_.push_back(folder);
+      });
+      if (!error || error->code() == ErrorCode::no_space) continue;
+      if (error->code() != ErrorCode::in_use) throw Error(*error);
+      refused.emplace_back(folder, *error);
+    }
+  });
+  for (const auto& [folder, error] : refused) {
+    const auto owner = ClaimSighting::of(folder / node_lock_name);
+    // A full disk leaves a claim without a record, which cannot be told from one of ours.
+    if (owner && owner->record && owner->record->launch != claiming_.launch) throw Error(error);
   }
-  return held_by_others;
-}
-
-void NodeFolders::require_ours(const Path& folder) const {
-  std::string launch(launch_.size(), '\0');
-  std::ignore =
-      files_.open(folder / node_lock_name, OpenMode::read)->read(0, writable_bytes_of(launch));
-  if (launch != launch_) refuse(folder, identity_);
+  std::vector<Letter> letters;
+  for (const int mate : std::span(mates_).subspan(1)) {
+    for (const Path& folder : std::span(folders_).subspan(1)) letters.push_back({mate, folder});
+  }
+  for (const Letter& letter : deliver_letters(comm, std::move(letters))) {
+    folders_.emplace_back(letter.text);
+  }
 }
 
 fs::path NodeFolders::pattern() const { return root_ / "node-*" / own().filename(); }

@@ -1,24 +1,27 @@
 #pragma once
 
+#include <deque>
 #include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "base/comm.hpp"
+#include "base/log.hpp"
 #include "belay/options.hpp"
-#include "disk/file_system.hpp"
+#include "comm/comm.hpp"
+#include "io/claim.hpp"
+#include "io/file_system.hpp"
 
 namespace belay::detail {
 
-/// The nodes of a job, and the folders of its run. A node's first rank locks the node's own folder,
-/// and adopts those that the host has from launches in which it had another index.
+/// The nodes of a job, and the folders of its run. A node's first rank claims the node's own
+/// folder, and adopts those that the host has from launches in which it had another index.
 class NodeFolders {
  public:
   using Path = std::filesystem::path;
 
   /// Collective. Throws in_use if a live job has the same identity.
-  NodeFolders(const Comm& comm, const Options& options, FileSystem& files);
+  NodeFolders(const Comm& comm, const Options& options, const Log& log, FileSystem& files);
 
   [[nodiscard]] const std::string& identity() const { return identity_; }
   /// Stands for the folders of all nodes, in messages.
@@ -32,39 +35,32 @@ class NodeFolders {
   /// Whether this rank looks after the files that `writer` has left on this node.
   [[nodiscard]] bool keeps(int writer) const;
 
-  /// Local. Makes the node's own folder again if someone has removed it.
+  /// Local. Makes and claims the node's own folder again if someone has removed it.
   void mend();
-  /// Local. Unlocks the folders, and removes those that are empty.
-  void release() { claims_.clear(); }
+  /// Local. Gives up the folders, and removes those that are empty.
+  void release() { held_.clear(); }
 
  private:
-  class Claim {
-   public:
-    Claim(FileSystem& files, Path folder, const std::string& launch);
-    Claim(const Claim&) = delete;
-    Claim& operator=(const Claim&) = delete;
-    ~Claim();
+  struct HeldFolder {
+    explicit HeldFolder(Path folder) : path(std::move(folder)) {}
+    ~HeldFolder();
 
-   private:
-    Path folder_;
-    std::unique_ptr<FileLock> lock_;
+    Path path;
+    std::unique_ptr<Claim> claim;
   };
 
-  void claim_own();
-  /// Returns those that someone else holds.
-  std::vector<Path> adopt_others();
-  void require_ours(const Path& folder) const;
-  void claim_all(const Comm& comm, const Comm& node);
+  void claim(HeldFolder& folder) const;
+  void adopt_others(const Comm& comm, bool adopts);
 
   FileSystem& files_;
   int rank_;
   Path root_;
   std::string identity_;
-  std::string launch_;  // Written into our locks, to tell them from another job's.
+  ClaimOptions claiming_;
   std::vector<int> node_of_;
   std::vector<int> mates_;
   std::vector<Path> folders_;
-  std::vector<std::unique_ptr<Claim>> claims_;
+  std::deque<HeldFolder> held_;
 };
 
 /// The folders of one run under `root` that belong to this user, or of all runs if `run` is empty.

@@ -14,67 +14,32 @@ using Standing = Shelf::Standing;
 NodeSetting settle(const Comm& comm, const NodeOptions& options, const NodeFolders& folders,
                    const Log& log, FileSystem& files) {
   const int nodes = std::ranges::max(folders.node_of()) + 1;
-  if (const auto warning = misfit_warning(options.redundancy, nodes)) log.warning(*warning);
+  if (const auto warning = misfit_warning(options.redundancy, nodes)) log.warning("{}", *warning);
   Placement placement = place(folders.node_of(), fit(options.redundancy, nodes), comm.rank());
   const bool in_memory = !comm.any(!is_in_memory(folders.own()));
-  return {comm.duplicate(),     files,    folders.own(), folders.identity(), std::move(placement),
-          options.buffer_bytes, in_memory};
+  return {comm,
+          files,
+          folders.own(),
+          folders.identity(),
+          std::move(placement),
+          options.buffer_bytes,
+          in_memory};
 }
 
 class NodeStore final : public Store {
  public:
   NodeStore(const Comm& comm, const Options& options, Log log, FileSystem& files)
-      : options_(options.node),
+      : Store(comm, options.node.background),
+        options_(options.node),
         log_(std::move(log)),
-        threading_(threading_for(comm, options_.background)),
-        folders_(comm, options, files),
+        folders_(comm, options, log_, files),
         setting_(settle(comm, options_, folders_, log_, files)),
-        shelf_(setting_, folders_) {}
+        shelf_(setting_, folders_) {
+    open_channel();
+  }
+  ~NodeStore() override { stop_saving(); }
 
   Level level() const override { return Level::node; }
-  bool busy() const override { return write_.has_value(); }
-  double background_seconds() const override { return background_seconds_; }
-
-  void save(std::shared_ptr<const SnapshotView> snapshot) override {
-    require_idle();
-    if (!has_begun_) shelf_.rescan();
-    has_begun_ = true;
-    snapshot_ = std::move(snapshot);
-    start_write();
-  }
-
-  bool ready() const override {
-    release_snapshot_if_written();
-    return !write_ || write_->ready();
-  }
-
-  void advance() override {
-    if (!write_) return;
-    bool committed = false;
-    const auto error = attempt([&] { committed = write_->advance(); });
-    release_snapshot_if_written();
-    if (!error && !committed) return;
-    const Edition edition = write_->edition();
-    background_seconds_ += write_->background_seconds();
-    write_.reset();
-    if (!error) {
-      snapshot_.reset();
-      return shelf_.add(edition);
-    }
-    shelf_.distrust_slots();
-    if (may_retry_ && error->code() == ErrorCode::damaged) {
-      log_.warning(fmt::format("writing all of step {} to the node level again: {}",
-                               edition.info.step, error->what()));
-      return start_write();
-    }
-    snapshot_.reset();
-    // Gives the room back. What cannot be removed now is overwritten by the next save.
-    const std::vector<Edition> staying = shelf_.editions();
-    std::ignore = attempt([&] {
-      shelf_.keep_only([&](const Edition& other) { return is_among(staying, other); }, false);
-    });
-    throw Error(*error);
-  }
 
   std::vector<Candidate> candidates() override {
     require_idle();
@@ -109,13 +74,13 @@ class NodeStore final : public Store {
 
   // The marks only advise the next launch, so a restore goes on without them.
   void begin_restore(const Candidate& candidate) override {
-    std::ignore = attempt([&] {
+    std::ignore = comm_.attempt([&] {
       shelf_.inventory().mark_restoring(edition_of(candidate), candidate.crashed_restores);
     });
   }
 
   void end_restore(const Candidate& candidate) override {
-    std::ignore = attempt([&] {
+    std::ignore = comm_.attempt([&] {
       const Edition edition = edition_of(candidate);
       shelf_.inventory().unmark_restoring(&edition);
     });
@@ -137,27 +102,15 @@ class NodeStore final : public Store {
     return !shelf_.editions().empty() && std::ranges::none_of(shelf_.editions(), is_left);
   }
 
-  void close(bool run_completed) override {
-    if (is_closed_) return;
-    require_idle();
-    const auto error = attempt([&] {
-      // A launch that never took up the run has not completed it.
-      if (!run_completed || !has_begun_) return;
-      shelf_.keep_only([](const Edition&) { return false; }, false);
-      shelf_.inventory().unmark_restoring(nullptr);
-    });
-    is_closed_ = true;
-    folders_.release();
-    setting_.comm.agree_on(std::nullopt);  // The next job may follow at once.
-    setting_.comm.free();
-    if (error) throw Error(*error);
+ private:
+  void leave(bool run_completed) override {
+    // A launch that never took up the run has not completed it.
+    if (!run_completed || !has_begun_) return;
+    shelf_.keep_only([](const Edition&) { return false; }, false);
+    shelf_.inventory().unmark_restoring(nullptr);
   }
 
- private:
-  void require_idle() const {
-    if (is_closed_) fail(ErrorCode::invalid_call, "the node level is closed");
-    if (busy()) fail(ErrorCode::invalid_call, "a node copy is still being written");
-  }
+  void release() override { folders_.release(); }
 
   // Were an unverified copy of the head to stay, the service would not save the head again.
   bool stays(const Edition& edition, const SnapshotInfo& head) const {
@@ -167,28 +120,53 @@ class NodeStore final : public Store {
            (edition.info.id != head.id || standing == Standing::sound);
   }
 
-  void start_write() {
-    std::vector<Edition> staying;
-    for (const Edition& edition : shelf_.editions()) {
-      if (std::ssize(staying) < options_.keep && shelf_.standing_of(edition) != Standing::broken) {
-        staying.push_back(edition);
-      }
+  // While some are pinned, new copies replace each other in one more slot.
+  void prepare_save() override {
+    shelf_.prepare_to_write();
+    has_begun_ = true;
+    staying_ = shelf_.editions();
+    std::erase_if(staying_, [&](const Edition& edition) {
+      return shelf_.standing_of(edition) == Standing::broken;
+    });
+    const auto is_free = [&](const Edition& edition) { return edition.info.id > pinned_id(); };
+    if (!std::ranges::all_of(staying_, is_free)) {
+      std::erase_if(staying_, is_free);
+    } else if (std::ssize(staying_) > options_.keep) {
+      staying_.resize(options_.keep);
     }
-    const Shelf::Room room = shelf_.make_room(snapshot_->manifest().info, std::move(staying));
+  }
+
+  std::vector<Phase> plan_save(const SnapshotView& snapshot, SaveFlags& flags) override {
+    const Shelf::Room room = shelf_.make_room(snapshot.manifest().info, staying_);
+    writing_ = room.edition;
     const bool full = room.slot->writes++ % options_.full_write_every == 0;
     // A skipped block may prove damaged when it is sent, and then the snapshot is needed again.
     may_retry_ = !full && room.edition.scheme.parity > 0;
-    write_.emplace(setting_, room.slot, room.edition, full, threading_,
-                   [this, room, full, view = snapshot_.get()](const std::atomic<bool>& stop) {
-                     room.clear();
-                     write_image(*view, room.slot->image(), setting_.header_for(room.edition, 0),
-                                 full, setting_.buffer_bytes, stop);
-                   });
-    release_snapshot_if_written();
+    return slot_phases(
+        setting_, room.slot, room.edition, full, [this, room, full, &snapshot, &flags] {
+          room.clear();
+          write_image(snapshot, room.slot->image(), setting_.header_for(room.edition, 0), full,
+                      setting_.buffer_bytes, flags);
+          flags.is_done_with_snapshot = !may_retry_;
+        });
   }
 
-  void release_snapshot_if_written() const {
-    if (write_ && write_->is_filled() && !may_retry_) snapshot_.reset();
+  bool end_save(std::optional<Error>& error) override {
+    if (!error) {
+      shelf_.add(writing_);
+      return false;
+    }
+    shelf_.distrust_slots();
+    if (error->code() == ErrorCode::damaged && may_retry_) {
+      log_.warning("writing all of step {} to the node level again: {}", writing_.info.step,
+                   error->what());
+      return true;
+    }
+    // Gives the room back. What cannot be removed now is overwritten by the next save.
+    std::ignore = comm_.attempt([&] {
+      shelf_.keep_only([&](const Edition& other) { return is_among(staying_, other); }, false);
+    });
+    return false;
   }
 
   std::filesystem::path path_of(const Edition& edition) const {
@@ -211,16 +189,13 @@ class NodeStore final : public Store {
 
   NodeOptions options_;
   Log log_;
-  Threading threading_;
   NodeFolders folders_;
   NodeSetting setting_;
   Shelf shelf_;
   bool has_begun_ = false;
-  bool is_closed_ = false;
+  std::vector<Edition> staying_;  // Beside the save in flight.
+  Edition writing_;
   bool may_retry_ = false;
-  double background_seconds_ = 0;
-  mutable std::shared_ptr<const SnapshotView> snapshot_;
-  std::optional<SlotWrite> write_;  // Last, so that it stops before the rest goes.
 };
 
 }  // namespace

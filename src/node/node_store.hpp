@@ -2,17 +2,16 @@
 
 #include <memory>
 
-#include "base/comm.hpp"
 #include "base/log.hpp"
-#include "base/store.hpp"
 #include "belay/options.hpp"
-#include "disk/file_system.hpp"
+#include "comm/comm.hpp"
+#include "io/file_system.hpp"
+#include "io/store.hpp"
 
 namespace belay::detail {
 
-/// Collective. Makes and locks the run's folders, and warns if the nodes are too few for the
-/// redundancy. The communicator and the file system must outlive the store. A save that is not in
-/// the background is still ended by advance().
+/// Collective. Makes and claims the run's folders, and warns if the nodes are too few for the
+/// redundancy. The communicator and the file system must outlive the store.
 std::unique_ptr<Store> make_node_store(const Comm& comm, const Options& options, const Log& log,
                                        FileSystem& files);
 

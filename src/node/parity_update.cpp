@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "disk/codec.hpp"
+#include "comm/exchange.hpp"
+#include "io/codec.hpp"
 
 namespace belay::detail {
 namespace {
@@ -18,11 +19,26 @@ void for_each_run(std::string_view lacks, std::uint64_t most_rows, Visit&& visit
   }
 }
 
+// Returns one text from each of `senders`, in which a rank may stand more than once.
+std::vector<std::string> swap_letters(const Comm& comm, std::vector<Letter> letters,
+                                      std::span<const int> senders) {
+  std::map<int, std::deque<std::string>> by_sender;
+  for (Letter& letter : deliver_letters(comm, std::move(letters))) {
+    by_sender[letter.peer].push_back(std::move(letter.text));
+  }
+  std::vector<std::string> texts;
+  for (const int sender : senders) {
+    texts.push_back(std::move(by_sender[sender].at(0)));
+    by_sender[sender].pop_front();
+  }
+  return texts;
+}
+
 }  // namespace
 
 ParityUpdate::ParityUpdate(const NodeSetting& setting, std::shared_ptr<Slot> slot,
-                           const Edition& edition, bool full, const std::atomic<bool>& stop)
-    : setting_(setting), slot_(std::move(slot)), edition_(edition), full_(full), stop_(stop) {
+                           const Edition& edition, bool full)
+    : setting_(setting), slot_(std::move(slot)), edition_(edition), full_(full) {
   for (const Duty& duty : setting_.placement.duties) {
     sources_.insert(sources_.end(), duty.sources.begin(), duty.sources.end());
   }
@@ -42,7 +58,7 @@ std::uint64_t ParityUpdate::Stripe::origin_of(std::uint64_t row) const {
   return origin;
 }
 
-void ParityUpdate::swap_checksums() {
+void ParityUpdate::swap_checksums(const Comm& comm) {
   const PartWriter& image = slot_->image();
   std::vector<Letter> letters;
   for (const Feed& feed : setting_.placement.feeds) {
@@ -54,7 +70,7 @@ void ParityUpdate::swap_checksums() {
     }
     letters.push_back({feed.holder, out.bytes()});
   }
-  letters_ = swap_letters(setting_.comm, std::move(letters), sources_, stop_);
+  letters_ = swap_letters(comm, std::move(letters), sources_);
 }
 
 void ParityUpdate::choose_rows() {
@@ -84,7 +100,7 @@ void ParityUpdate::choose_rows() {
   }
 }
 
-void ParityUpdate::swap_choices() {
+void ParityUpdate::swap_choices(const Comm& comm) {
   std::vector<Letter> letters;
   for (std::size_t duty = 0; duty < stripes_.size(); ++duty) {
     for (const int source : setting_.placement.duties[duty].sources) {
@@ -94,10 +110,10 @@ void ParityUpdate::swap_choices() {
   std::vector<int> holders;
   holders.reserve(setting_.placement.feeds.size());
   for (const Feed& feed : setting_.placement.feeds) holders.push_back(feed.holder);
-  letters_ = swap_letters(setting_.comm, std::move(letters), holders, stop_);
+  letters_ = swap_letters(comm, std::move(letters), holders);
 }
 
-void ParityUpdate::plan() {
+TransferPlan ParityUpdate::plan() {
   const std::uint64_t most_rows =
       piece_bytes_for(edition_.scheme, setting_.buffer_bytes) / block_bytes;
   TransferPlan plan{.owner = slot_};
@@ -132,7 +148,7 @@ void ParityUpdate::plan() {
       for (std::byte*& block : blocks) block += block_bytes;
     }
   };
-  transfer_.emplace(std::move(plan));
+  return plan;
 }
 
 void ParityUpdate::encode_row(std::size_t duty, std::uint64_t row,
@@ -156,11 +172,9 @@ void ParityUpdate::encode_row(std::size_t duty, std::uint64_t row,
   part.write(row, encoded, stripe.origin_of(row));
 }
 
-void ParityUpdate::transfer() { error_ = transfer_->run(setting_.comm, stop_); }
-
-void ParityUpdate::finish() {
-  transfer_.reset();
-  if (error_) throw Error(*error_);
+void ParityUpdate::send_rows(const Comm& comm) {
+  swap_choices(comm);
+  transfer(comm, plan());
   for (std::size_t duty = 0; duty < stripes_.size(); ++duty) slot_->parity(duty).finish();
 }
 

@@ -1,32 +1,25 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
+#include "comm/transfer.hpp"
 #include "encode/parity.hpp"
 #include "node/slot.hpp"
-#include "node/transfer.hpp"
 
 namespace belay::detail {
 
 /// Brings the parity of a slot up to date with its images. Sources send the checksums of their
-/// lanes, holders answer which rows they lack, and only those travel. Call the steps in order, and
-/// agree after each local one.
+/// lanes, holders answer which rows they lack, and only those travel. Call the steps in order.
 class ParityUpdate {
  public:
   ParityUpdate(const NodeSetting& setting, std::shared_ptr<Slot> slot, const Edition& edition,
-               bool full, const std::atomic<bool>& stop);
+               bool full);
 
-  void swap_checksums();
+  void swap_checksums(const Comm& comm);
   /// Local. Reserves the parity parts.
   void choose_rows();
-  void swap_choices();
-  /// Local.
-  void plan();
-  void transfer();
-  /// Local. Throws what went wrong in the transfer.
-  void finish();
+  void send_rows(const Comm& comm);
 
  private:
   struct Stripe {
@@ -43,6 +36,8 @@ class ParityUpdate {
     std::uint64_t rows;
   };
 
+  void swap_choices(const Comm& comm);
+  [[nodiscard]] TransferPlan plan();
   [[nodiscard]] ImageLane own_lane(int lane) const;
   void encode_row(std::size_t duty, std::uint64_t row, std::span<std::byte* const> blocks);
 
@@ -50,14 +45,11 @@ class ParityUpdate {
   std::shared_ptr<Slot> slot_;
   Edition edition_;
   bool full_;
-  const std::atomic<bool>& stop_;
   std::vector<int> sources_;  // Of all duties in a row, without the absent.
   std::vector<std::string> letters_;
   std::vector<Stripe> stripes_;
   std::vector<Step> steps_;
   std::vector<std::byte> encoded_;
-  std::optional<Transfer> transfer_;
-  std::optional<Error> error_;
 };
 
 }  // namespace belay::detail

@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "belay/limits.hpp"
-#include "disk/description.hpp"
+#include "io/description.hpp"
 #include "node/placement.hpp"
 
 namespace belay::detail {

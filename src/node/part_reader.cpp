@@ -2,11 +2,18 @@
 
 #include <algorithm>
 
-#include "disk/codec.hpp"
+#include "io/codec.hpp"
 #include "node/private_storage.hpp"
 
 namespace belay::detail {
 namespace {
+
+template <class Read>
+bool is_unreadable(Read&& read) {
+  const auto error = attempt(read);
+  if (error && error->code() == ErrorCode::out_of_memory) throw Error(*error);
+  return error.has_value();
+}
 
 PartHeader header_at(File& file, std::uint64_t offset, const PartName& name) {
   std::string bytes(part_header_bytes, '\0');
@@ -22,7 +29,9 @@ std::optional<PartHeader> read_header(File& file, const PartName& name) {
   try {
     return header_at(file, 0, name);
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::too_new || size < 2 * part_header_bytes) throw;
+    if (error.code() == ErrorCode::too_new || error.code() == ErrorCode::out_of_memory ||
+        size < 2 * part_header_bytes)
+      throw;
   }
   return header_at(file, size - part_header_bytes, name);
 }
@@ -34,7 +43,8 @@ FoundPart find_part(FileSystem& files, const std::filesystem::path& path, PartNa
   try {
     if (!is_own_file(path)) fail(ErrorCode::damaged, "it is not a regular file of this user");
     part.header = read_header(*files.open(path, OpenMode::read), name);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::out_of_memory) throw;
     part.problem = current_error({.path = path});
   }
   return part;
@@ -63,7 +73,7 @@ PartReader::PartReader(FileSystem& files, std::filesystem::path path, PartHeader
 // What is missing stays zero, and so fails its checksum.
 std::string PartReader::read_framing(std::uint64_t offset, std::size_t length) {
   std::string bytes(length, '\0');
-  std::ignore = attempt([&] { std::ignore = file_->read(offset, writable_bytes_of(bytes)); });
+  is_unreadable([&] { std::ignore = file_->read(offset, writable_bytes_of(bytes)); });
   return bytes;
 }
 
@@ -73,7 +83,7 @@ PartDamage PartReader::check() {
     damage.framing.push_back(fmt::format("the {} at offset {} is damaged", what, offset));
   };
   for (const std::uint64_t offset : {std::uint64_t{0}, header_.copy_offset()}) {
-    if (attempt([&] { header_at(*file_, offset, header_.name()); })) note("header", offset);
+    if (is_unreadable([&] { header_at(*file_, offset, header_.name()); })) note("header", offset);
   }
   for (const int copy : {0, 1}) {
     const std::uint64_t offset = header_.tables_offset() + (copy * header_.table_bytes());
@@ -85,7 +95,8 @@ PartDamage PartReader::check() {
   }
   block_held_.reset();
   for (std::uint64_t block = 0; block < block_count(header_.bytes); ++block) {
-    if (attempt([&] { read_block(block, std::span(block_).first(header_.block_length(block))); })) {
+    if (is_unreadable(
+            [&] { read_block(block, std::span(block_).first(header_.block_length(block))); })) {
       damage.blocks.push_back(block);
     }
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "belay/error.hpp"
-#include "disk/file_system.hpp"
+#include "io/file_system.hpp"
 #include "node/part_format.hpp"
 
 // Reading the files of a slot. All calls are local.

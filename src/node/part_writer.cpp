@@ -1,6 +1,6 @@
 #include "node/part_writer.hpp"
 
-#include "disk/codec.hpp"
+#include "io/codec.hpp"
 
 namespace belay::detail {
 namespace {
@@ -18,8 +18,9 @@ void write_state(File& file, PartHeader header, PartState state) {
 }
 
 void PartWriter::begin(PartHeader header, bool full) {
-  // Someone may have cleaned the folder since the last save.
-  const bool is_known = file_ && private_->is_in_place(header_.file_bytes());
+  // Someone may have cleaned or linked the folder since the last save.
+  const bool is_known =
+      file_ && private_->is_in_place(header_.file_bytes()) && !has_other_names(path_);
   if (!is_known) {
     file_.reset();
     private_.emplace(path_);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "comm/transfer.hpp"
 #include "encode/block_pass.hpp"
 
 namespace belay::detail {
@@ -73,6 +74,13 @@ std::string name_of(Redundancy scheme) {
   if (scheme.parity == 0) return "none";
   if (scheme.data == 1 && scheme.parity == 1) return "partner";
   return fmt::format("{}+{}", scheme.data, scheme.parity);
+}
+
+std::size_t piece_bytes_for(Redundancy scheme, std::uint64_t buffer_bytes) {
+  constexpr std::uint64_t most_blocks = 4;
+  const std::uint64_t buffers = (transfer_window * scheme.data * (scheme.parity + 1)) + 1;
+  return std::clamp<std::uint64_t>(buffer_bytes / buffers / block_bytes, 1, most_blocks) *
+         block_bytes;
 }
 
 ImageLane::ImageLane(std::uint64_t image_bytes, int lanes, int lane) {

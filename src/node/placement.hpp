@@ -43,6 +43,9 @@ std::optional<std::string> misfit_warning(Redundancy asked, int nodes);
 /// "none", "partner" or "K+M".
 std::string name_of(Redundancy scheme);
 
+/// Whole blocks, so that a rank's buffers for a transfer stay within `buffer_bytes` if they can.
+std::size_t piece_bytes_for(Redundancy scheme, std::uint64_t buffer_bytes);
+
 /// A run of whole blocks of an image, but for the image's last one.
 struct ImageLane {
   std::uint64_t offset = 0;

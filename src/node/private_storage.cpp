@@ -1,11 +1,8 @@
 #include "node/private_storage.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/fail.hpp"
@@ -19,19 +16,18 @@ using Status = struct stat;
 constexpr int most_links = 40;
 
 Status status_of(const Path& path) {
-  Status status{};
-  if (::lstat(path.c_str(), &status) != 0) fail_with_errno(errno, "examine it", path);
-  return status;
+  const auto status = look_up(path);
+  if (!status) fail_with_errno(ENOENT, "examine it", path);
+  return *status;
 }
 
 bool is_own(const Path& path, mode_t type) {
-  Status status{};
-  return ::lstat(path.c_str(), &status) == 0 && (status.st_mode & S_IFMT) == type &&
-         status.st_uid == ::geteuid();
+  const auto status = look_up(path);
+  return status && (status->st_mode & S_IFMT) == type && status->st_uid == ::geteuid();
 }
 
 void make_if_missing(const Path& folder) {
-  if (Status status{}; ::lstat(folder.c_str(), &status) == 0) return;
+  if (look_up(folder)) return;
   if (::mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
     fail_with_errno(errno, "make this folder", folder);
   }
@@ -65,6 +61,7 @@ Path walk(const Path& path, int& links) {
 }
 
 Path created(Path path) {
+  if (has_other_names(path)) ::unlink(path.c_str());
   const int number = ::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (number >= 0) {
     ::close(number);
@@ -105,18 +102,9 @@ void make_private_folder(const Path& folder) {
 bool is_own_folder(const Path& path) { return is_own(path, S_IFDIR); }
 bool is_own_file(const Path& path) { return is_own(path, S_IFREG); }
 
-bool is_locked(const Path& path) {
-  bool locked = false;
-  std::ignore = attempt([&] {
-    const Descriptor file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-    locked = ::flock(file.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  });
-  return locked;
-}
-
-bool is_in_memory(const Path& path) {
-  struct statfs facts{};
-  return ::statfs(path.c_str(), &facts) == 0 && facts.f_type == TMPFS_MAGIC;
+bool has_other_names(const Path& path) {
+  const auto status = look_up(path);
+  return status && status->st_nlink > 1;
 }
 
 PrivateFile::PrivateFile(Path path)

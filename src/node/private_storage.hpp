@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "disk/posix_file.hpp"
+#include "io/posix_file.hpp"
 
 // What FileSystem does not cover: owners, permissions, links and mappings. All calls are local.
 
@@ -21,12 +21,10 @@ void make_private_folder(const std::filesystem::path& folder);
 /// Whether it is this user's, and a folder or regular file itself rather than a link to one.
 bool is_own_folder(const std::filesystem::path& path);
 bool is_own_file(const std::filesystem::path& path);
-/// Whether a live process holds FileSystem::lock on it.
-bool is_locked(const std::filesystem::path& path);
-/// Whether files there live in RAM.
-bool is_in_memory(const std::filesystem::path& path);
+/// Whether someone has made a hard link to this file, whose bytes must then stay as they are.
+bool has_other_names(const std::filesystem::path& path);
 
-/// A regular file with mode 0600, made if it is missing.
+/// A regular file with mode 0600, made if it is missing or has other names.
 class PrivateFile {
  public:
   explicit PrivateFile(std::filesystem::path path);

@@ -1,7 +1,5 @@
 #include "node/rebuild.hpp"
 
-#include "base/message.hpp"
-
 namespace belay::detail {
 
 Rebuild::Rebuild(const NodeSetting& setting, const Edition& edition, Survey& survey,
@@ -9,6 +7,7 @@ Rebuild::Rebuild(const NodeSetting& setting, const Edition& edition, Survey& sur
     : setting_(setting), scheme_(edition.scheme), survey_(survey) {
   const auto error = attempt([&] { setting_.comm.agree([&] { plan(shown_path); }); });
   if (!error) return;
+  if (error->code() != ErrorCode::damaged) throw Error(*error);
   fail(error->code(), {.rank = error->rank(), .path = shown_path},
        "step {} cannot be recovered from the node level: {}", edition.info.step, error->cause());
 }
@@ -108,36 +107,26 @@ void Rebuild::write_run(const Run& run, std::span<std::byte* const> pieces, Part
 void Rebuild::run(PartWriter& image, PartHeader header) {
   const Comm& comm = setting_.comm;
   TransferPlan plan;
-  std::vector<Letter> orders;
-  comm.agree([&] {
-    header.bytes = mine_.bytes;
-    image.begin(std::move(header), true);
-    decoded_.resize(block_bytes);
-    for (const Run& run : runs_) {
-      for (const Parcel& piece : plan.steps.emplace_back(pieces_of(run))) {
-        if (piece.length != 0) orders.push_back({piece.peer, MessageWriter().put(piece).bytes()});
-      }
+  ByRank<Parcel> orders;
+  header.bytes = mine_.bytes;
+  image.begin(std::move(header), true);
+  decoded_.resize(block_bytes);
+  for (const Run& run : runs_) {
+    for (const Parcel& piece : plan.steps.emplace_back(pieces_of(run))) {
+      if (piece.length != 0) orders[piece.peer].push_back(piece);
     }
-  });
-  orders = deliver_letters(comm, std::move(orders));
-
-  std::optional<Transfer> transfer;
-  comm.agree([&] {
-    for (Letter& order : orders) {
-      for (MessageReader in(std::move(order.text)); !in.done();) {
-        plan.sends.emplace_back(in.get<Parcel>()).peer = order.peer;
-      }
-    }
-    plan.fetch = [this](const Parcel& piece, std::span<std::byte> room) {
-      survey_.kept[piece.source].read_unverified(piece.offset, room);
-      return room;
-    };
-    plan.consume = [&](std::size_t step, std::span<std::byte* const> pieces) {
-      write_run(runs_[step], pieces, image);
-    };
-    transfer.emplace(std::move(plan));
-  });
-  comm.agree_on(transfer->run(comm, false));
+  }
+  for (const auto& [peer, pieces] : exchange(comm, std::move(orders))) {
+    for (const Parcel& piece : pieces) plan.sends.emplace_back(piece).peer = peer;
+  }
+  plan.fetch = [this](const Parcel& piece, std::span<std::byte> room) {
+    survey_.kept[piece.source].read_unverified(piece.offset, room);
+    return room;
+  };
+  plan.consume = [&](std::size_t step, std::span<std::byte* const> pieces) {
+    write_run(runs_[step], pieces, image);
+  };
+  transfer(comm, std::move(plan));
   comm.agree([&] {
     image.finish();
     if (image.header().digest == mine_.digest) return;

@@ -3,9 +3,9 @@
 #include <map>
 #include <vector>
 
+#include "comm/transfer.hpp"
 #include "encode/parity.hpp"
 #include "node/survey.hpp"
-#include "node/transfer.hpp"
 
 namespace belay::detail {
 

@@ -24,13 +24,13 @@ void report(const Comm& comm, const Edition& edition, const Rebuild& rebuild, co
   comm.sum(totals);
   if (totals[0] == 0) {
     log.info(
-        fmt::format("renewed the node copies of step {}, since some were missing, damaged or "
-                    "on other nodes",
-                    edition.info.step));
+        "renewed the node copies of step {}, since some were missing, damaged or "
+        "on other nodes",
+        edition.info.step);
   } else {
-    log.warning(fmt::format("rebuilt {} of {} rank{} for step {} from the redundancy {}",
-                            format_bytes(totals[0]), totals[1], totals[1] == 1 ? "" : "s",
-                            edition.info.step, name_of(edition.scheme)));
+    log.warning("rebuilt {} of {} rank{} for step {} from the redundancy {}",
+                format_bytes(totals[0]), totals[1], totals[1] == 1 ? "" : "s", edition.info.step,
+                name_of(edition.scheme));
   }
 }
 
@@ -58,18 +58,17 @@ std::unique_ptr<SnapshotReader> recover(const NodeSetting& setting, Shelf& shelf
   room.edition.first_stamp = edition.first_stamp;
   PartWriter& image = room.slot->image();
   std::unique_ptr<SnapshotReader> reader;
-  const auto error = attempt([&] {
+  const auto error = comm.attempt([&] {
     comm.agree(room.clear);
     rebuild.run(image, setting.header_for(room.edition, 0));
     comm.agree([&] { image.seal(); });
     reader = make_image_reader(
         comm, [&] { return PartReader(setting.files, image.path(), image.header()); });
-    SlotWrite(setting, room.slot, room.edition, true, Threading::caller, [](const auto&) {
-    }).advance();
+    run_phases(comm, slot_phases(setting, room.slot, room.edition, true, [] {}));
   });
   const std::int64_t dropped = error ? room.edition.stamp : edition.stamp;
   // What cannot be removed now is removed by a later save.
-  std::ignore = attempt([&] {
+  std::ignore = comm.attempt([&] {
     shelf.keep_only([&](const Edition& other) { return other.stamp != dropped; }, false);
   });
   if (!error) {
@@ -79,10 +78,11 @@ std::unique_ptr<SnapshotReader> recover(const NodeSetting& setting, Shelf& shelf
     return reader;
   }
   // The run can go on without its redundancy, from files that are open even if they are removed.
+  if (comm.any(!reader)) reader.reset();
   if (!reader && comm.any(!survey.own_image)) throw Error(*error);
   shelf.set_standing(edition, Shelf::Standing::sound);
-  log.warning(fmt::format("the redundancy of step {} could not be restored: {}", edition.info.step,
-                          error->what()));
+  log.warning("the redundancy of step {} could not be restored: {}", edition.info.step,
+              error->what());
   return reader ? std::move(reader) : read_as_found();
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/log.hpp"
-#include "base/store.hpp"
+#include "io/store.hpp"
 #include "node/shelf.hpp"
 
 namespace belay::detail {

@@ -14,10 +14,12 @@ Shelf::Standing Shelf::standing_of(const Edition& edition) const {
 }
 
 void Shelf::set_standing(const Edition& edition, Standing standing) {
+  setting_.comm.agree([&] { standings_.try_emplace(edition.stamp); });
   standings_[edition.stamp] = standing;
 }
 
 void Shelf::rescan() {
+  is_in_doubt_ = true;
   editions_ = inventory_.scan();
   // Hosts that this launch lacks may hold any later stamp. The clock is past them all.
   const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
@@ -26,12 +28,14 @@ void Shelf::rescan() {
   for (const FoundPart& part : inventory_.parts()) {
     if (part.header) next_stamp_ = std::max(next_stamp_, part.header->edition.stamp + 1);
   }
-  setting_.comm.max({&next_stamp_, 1});
+  next_stamp_ = setting_.comm.max(next_stamp_);
+  is_in_doubt_ = false;
 }
 
 Shelf::Room Shelf::make_room(const SnapshotInfo& info, std::vector<Edition> staying) {
+  is_in_doubt_ = true;
   editions_ = std::move(staying);
-  std::erase_if(standings_, [&](const auto& item) { return !is_among(editions_, {item.first}); });
+  editions_.reserve(editions_.size() + 1);
   const auto is_taken = [&](int slot) {
     return std::ranges::find(editions_, slot, &Edition::slot) != editions_.end();
   };
@@ -49,10 +53,10 @@ Shelf::Room Shelf::make_room(const SnapshotInfo& info, std::vector<Edition> stay
   for (const PartWriter& part : slot->parts) std::erase(unwanted, part.path());
 
   const std::int64_t stamp = next_stamp_++;
+  standings_.try_emplace(stamp);
   return {{stamp, stamp, info, number, setting_.comm.size(), setting_.placement.scheme},
           slot,
           [this, unwanted = std::move(unwanted)] {
-            folders_.mend();
             for (const auto& path : unwanted) setting_.files.remove(path);
           }};
 }
@@ -60,12 +64,18 @@ Shelf::Room Shelf::make_room(const SnapshotInfo& info, std::vector<Edition> stay
 void Shelf::add(const Edition& edition) {
   editions_.push_back(edition);
   std::ranges::sort(editions_, &Edition::is_newer_than);
-  set_standing(edition, Standing::sound);
+  standings_[edition.stamp] = Standing::sound;
+  std::erase_if(standings_, [&](const auto& item) { return !is_among(editions_, {item.first}); });
+  is_in_doubt_ = false;
 }
 
 void Shelf::keep_only(const std::function<bool(const Edition&)>& stays, bool reuse) {
+  // Only another job's claim forbids this. A folder that cannot be had holds nothing.
+  const auto error = attempt([&] { folders_.mend(); });
+  setting_.comm.agree_on(error && error->code() == ErrorCode::in_use ? error : std::nullopt);
   rescan();
   const std::vector<Edition> all = editions_;
+  is_in_doubt_ = true;
   std::erase_if(editions_, std::not_fn(stays));
   if (!reuse) {
     std::erase_if(slots_, [&](const auto& item) {
@@ -78,6 +88,15 @@ void Shelf::keep_only(const std::function<bool(const Edition&)>& stays, bool reu
              item.second->parts.end();
     });
   });
+  is_in_doubt_ = false;
+}
+
+void Shelf::prepare_to_write() {
+  std::array<std::int64_t, 1> is_in_doubt{is_in_doubt_ ? 1 : 0};
+  if (const auto error = setting_.comm.vote(is_in_doubt, attempt([&] { folders_.mend(); }))) {
+    throw Error(*error);
+  }
+  if (is_in_doubt[0] != 0) rescan();
 }
 
 void Shelf::distrust_slots() {

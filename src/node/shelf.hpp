@@ -34,9 +34,11 @@ class Shelf {
   void set_standing(const Edition& edition, Standing standing);
 
   void rescan();
+  /// Makes sure of the folders, and that all ranks know the same editions.
+  void prepare_to_write();
   /// Local. Gives up all editions but `staying`.
   Room make_room(const SnapshotInfo& info, std::vector<Edition> staying);
-  /// Local. It has been committed.
+  /// Local, and never throws. It has been committed.
   void add(const Edition& edition);
   /// Durably gets rid of the editions for which `stays` does not hold, and of all loose files. With
   /// `reuse`, this launch's slots keep their room.
@@ -52,6 +54,7 @@ class Shelf {
   std::map<std::int64_t, Standing> standings_;  // By stamp.
   std::map<int, std::shared_ptr<Slot>> slots_;  // Those that this launch has written.
   std::int64_t next_stamp_ = 0;
+  bool is_in_doubt_ = true;  // A change to the editions may have stopped half-way.
 };
 
 }  // namespace belay::detail

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-#include "base/comm.hpp"
+#include "comm/comm.hpp"
 #include "node/part_writer.hpp"
 #include "node/placement.hpp"
 
@@ -13,7 +13,7 @@ namespace belay::detail {
 
 /// What stays the same for this rank throughout a launch.
 struct NodeSetting {
-  Comm comm;  ///< The level's own.
+  Comm comm;
   FileSystem& files;
   std::filesystem::path folder;  ///< Of this run, on this node.
   std::string identity;

@@ -1,45 +1,27 @@
 #include "node/slot_write.hpp"
 
+#include "node/parity_update.hpp"
+
 namespace belay::detail {
 
-SlotWrite::SlotWrite(const NodeSetting& setting, std::shared_ptr<Slot> slot, const Edition& edition,
-                     bool full, Threading threading, Fill fill)
-    : slot_(std::move(slot)),
-      edition_(edition),
-      parity_(setting, slot_, edition, full, stop_),
-      job_(setting.comm, threading, phases(setting.in_memory, std::move(fill)), stop_) {
-  job_.start();
-}
-
-std::vector<Phase> SlotWrite::phases(bool in_memory, Fill fill) {
-  const auto seal = [this] {
-    for (PartWriter& part : slot_->parts) part.seal();
+std::vector<Phase> slot_phases(const NodeSetting& setting, const std::shared_ptr<Slot>& slot,
+                               const Edition& edition, bool full, std::function<void()> fill) {
+  const auto seal = [slot] {
+    for (PartWriter& part : slot->parts) part.seal();
   };
-  const bool has_parity = edition_.scheme.parity > 0;
-  std::vector<Phase> phases;
-  phases.push_back({.work = [=, this, fill = std::move(fill)] {
-    fill(stop_);
-    filled_ = true;
-    if (!has_parity) seal();
-  }});
-  if (has_parity) {
-    phases.push_back({[this](const Exchange&) { parity_.swap_checksums(); },
-                      [this] { parity_.choose_rows(); }, in_memory});
-    phases.push_back(
-        {[this](const Exchange&) { parity_.swap_choices(); }, [this] { parity_.plan(); }, true});
-    phases.push_back({[this](const Exchange&) { parity_.transfer(); },
-                      [=, this] {
-                        parity_.finish();
-                        seal();
-                      },
-                      in_memory});
+  const auto commit = [slot] {
+    for (PartWriter& part : slot->parts) part.commit();
+  };
+  const bool is_brief = setting.in_memory;
+  if (edition.scheme.parity == 0) {
+    return {{.work = [=] { fill(), seal(); }}, {.work = commit, .brief = is_brief}};
   }
-  phases.push_back({.work =
-                        [this] {
-                          for (PartWriter& part : slot_->parts) part.commit();
-                        },
-                    .brief = in_memory});
-  return phases;
+  const auto parity = std::make_shared<ParityUpdate>(setting, slot, edition, full);
+  return {{.work = std::move(fill)},
+          {[=](const Comm& comm) { parity->swap_checksums(comm); }, [=] { parity->choose_rows(); },
+           is_brief},
+          {[=](const Comm& comm) { parity->send_rows(comm); }, seal, is_brief},
+          {.work = commit, .brief = is_brief}};
 }
 
 }  // namespace belay::detail

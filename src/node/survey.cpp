@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "base/message.hpp"
+#include "comm/message.hpp"
 
 namespace belay::detail {
 namespace {
@@ -31,10 +31,9 @@ std::string text_of(const Offer& offer) {
 std::vector<Offer> deliver_offers(const Comm& comm, std::vector<Letter> letters) {
   std::vector<Offer> offers;
   for (Letter& letter : deliver_letters(comm, std::move(letters))) {
-    for (MessageReader in(std::move(letter.text)); !in.done();) {
-      offers.push_back({in.get<int>(), in.get<std::size_t>(), in.get<ImageFacts>(), in.get<int>(),
-                        get_list<ImageFacts>(in), get_list<std::uint64_t>(in)});
-    }
+    MessageReader in(std::move(letter.text));
+    offers.push_back({in.get<int>(), in.get<std::size_t>(), in.get<ImageFacts>(), in.get<int>(),
+                      get_list<ImageFacts>(in), get_list<std::uint64_t>(in)});
   }
   return offers;
 }

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
+#include "comm/exchange.hpp"
 #include "node/part_reader.hpp"
 #include "node/slot.hpp"
-#include "node/transfer.hpp"
 
 namespace belay::detail {
 

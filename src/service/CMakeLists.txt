@@ -1,11 +1,6 @@
 belay_add_layer(service
   SOURCES
-    ballot.cpp
-    caught_signals.cpp
-    checkpoint.cpp
     consistency.cpp
-    deadline.cpp
-    device_reader.cpp
     engine.cpp
     engine_beginning.cpp
     engine_groups.cpp
@@ -14,27 +9,21 @@ belay_add_layer(service
     engine_replay.cpp
     engine_saving.cpp
     engine_verdict.cpp
-    history.cpp
-    inspect.cpp
-    job_statistics.cpp
     judge.cpp
     low_level.cpp
     lower_levels.cpp
-    meter.cpp
-    node_memory.cpp
-    open_checkpoint.cpp
-    partition.cpp
-    patch_directory.cpp
-    patch_reader.cpp
     replay.cpp
-    restore_plan.cpp
     retry_policy.cpp
     rings.cpp
     rings_budget.cpp
     service.cpp
-    staged_read.cpp
-    stop_triggers.cpp
-    trace.cpp
-    trace_file.cpp
-    tuner.cpp
-  USES base encode device mallocplus memory disk node)
+    observing/job_statistics.cpp
+    observing/meter.cpp
+    observing/trace.cpp
+    observing/trace_file.cpp
+    pacing/caught_signals.cpp
+    pacing/deadline.cpp
+    pacing/history.cpp
+    pacing/stop_triggers.cpp
+    pacing/tuner.cpp
+  USES base comm encode io device mallocplus memory disk node restore)

@@ -4,7 +4,8 @@
 #include <map>
 #include <tuple>
 
-#include "base/message.hpp"
+#include "base/option_table.hpp"
+#include "comm/message.hpp"
 #include "encode/block_pass.hpp"
 
 namespace belay::detail {
@@ -31,10 +32,6 @@ std::uint64_t hash_of_replica(const Snapshot& snapshot, std::size_t array) {
 }
 
 }  // namespace
-
-std::uint64_t mix_text(std::uint64_t hash, std::string_view text) {
-  return xxh3(std::as_bytes(std::span(text)), hash);
-}
 
 void require_whole_layouts(const Manifest& manifest, std::vector<const ArrayExtent*>& workspace) {
   workspace.clear();
@@ -127,6 +124,23 @@ void throw_first_difference(const Comm& comm, std::vector<Registered> items) {
     }
   });
   fail(ErrorCode::ranks_disagree, "the ranks have registered different things");
+}
+
+void require_same_options(const Comm& comm, const Options& options) {
+  std::vector<OptionText> mine = list_options(options);
+  mine.insert(mine.begin(),
+              {{"schema_version", fmt::format("{}", options.schema_version)},
+               {"the number of hints", fmt::format("{}", options.disk.hints.size())}});
+  MessageWriter writer;
+  for (const OptionText& option : mine) writer.put_text(option.value);
+  MessageReader first(comm.broadcast(writer.bytes(), 0));
+  comm.agree([&] {
+    for (const auto& [key, value] : mine) {
+      const std::string there = first.get_text();
+      if (value == there) continue;
+      fail(ErrorCode::ranks_disagree, "{} is '{}' on rank 0, but '{}' here", key, there, value);
+    }
+  });
 }
 
 }  // namespace belay::detail

@@ -5,24 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "base/comm.hpp"
+#include "base/mix.hpp"
+#include "belay/options.hpp"
 #include "belay/verdict.hpp"
+#include "comm/comm.hpp"
 #include "memory/snapshot.hpp"
 
 // What must hold between arrays and between ranks for a snapshot to be restorable anywhere.
 
 namespace belay::detail {
-
-/// Mixes `value` into a running hash.
-constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-  return hash ^ (hash >> 29U);
-}
-/// With where it lives, which ranks must agree on though a checkpoint need not.
-inline std::uint64_t mix_spec(std::uint64_t hash, const ArraySpec& spec) {
-  return mix(hash, spec.fingerprint + (spec.has(on_device) ? 1 : 0));
-}
-std::uint64_t mix_text(std::uint64_t hash, std::string_view text);
 
 /// Local. Throws unless the arrays of each layout have the same rows, in whole granules.
 /// `workspace` is only kept from call to call.
@@ -42,5 +33,8 @@ struct Registered {
   std::string signature;
 };
 [[noreturn]] void throw_first_difference(const Comm& comm, std::vector<Registered> items);
+
+/// Collective. Throws for the first option that is not as on rank 0.
+void require_same_options(const Comm& comm, const Options& options);
 
 }  // namespace belay::detail

@@ -4,10 +4,10 @@
 
 #include "base/option_table.hpp"
 #include "belay/configure.hpp"
-#include "disk/disk_store.hpp"
+#include "disk/folder/disk_store.hpp"
+#include "io/node_memory.hpp"
 #include "node/node_store.hpp"
-#include "service/deadline.hpp"
-#include "service/node_memory.hpp"
+#include "service/pacing/deadline.hpp"
 
 namespace belay::detail {
 namespace {
@@ -65,7 +65,7 @@ void Engine::open_stores() {
   }
   const DiskOptions& disk = options_.disk;
   if (!disk.directory.empty()) {
-    levels_.add(make_disk_store(comm_, disk, log_, *platform_.files),
+    levels_.add(std::make_unique<DiskStore>(comm_, disk, log_, *platform_.files),
                 disk.background && disk.format == FileFormat::mpiio);
   }
 }
@@ -102,7 +102,7 @@ Tally Engine::agree(Vote vote) {
   const Tally tally = count_votes(comm_, vote);
   rings_.evict_up_to(tally.evicted_id);
   try {
-    tally.settle(comm_, vote);
+    tally.settle();
   } catch (const Error&) {
     // The ranks that are closing will not come back, so the others could only hang from here on.
     if (tally.call.max == static_cast<std::int64_t>(Call::close)) shut_down(false);

@@ -10,20 +10,20 @@
 
 #include "base/log.hpp"
 #include "belay/service.hpp"
-#include "disk/file_system.hpp"
+#include "io/file_system.hpp"
 
+#include "comm/ballot.hpp"
 #include "memory/state_change.hpp"
-#include "service/ballot.hpp"
+#include "restore/open_checkpoint.hpp"
 #include "service/judge.hpp"
 #include "service/leftovers.hpp"
 #include "service/lower_levels.hpp"
-#include "service/meter.hpp"
-#include "service/open_checkpoint.hpp"
+#include "service/observing/meter.hpp"
+#include "service/pacing/schedule.hpp"
+#include "service/pacing/stop_triggers.hpp"
+#include "service/pacing/tuner.hpp"
 #include "service/retry_policy.hpp"
 #include "service/rings.hpp"
-#include "service/schedule.hpp"
-#include "service/stop_triggers.hpp"
-#include "service/tuner.hpp"
 
 namespace belay::detail {
 
@@ -192,7 +192,6 @@ class Engine {
   void pass_earlier_ids();
   Checkpoint restore_through(const Source& source, const Restorer& restorer, Leftovers& leftovers);
   SnapshotCopy begin_from(std::span<const Source> sources, const Restorer& restorer, bool is_named);
-  void run_restorer(const Restorer& restorer, Checkpoint& checkpoint);
   void end_former_run();
   Verdict judge_restored_state(bool captures);
   void take_up(const OpenCheckpoint& checkpoint, Verdict verdict, double since);

@@ -4,8 +4,8 @@
 
 #include "base/text.hpp"
 #include "belay/limits.hpp"
-#include "disk/disk_store.hpp"
-#include "disk/names.hpp"
+#include "disk/folder/names.hpp"
+#include "disk/shared_reader.hpp"
 #include "service/engine.hpp"
 
 namespace belay::detail {
@@ -45,12 +45,11 @@ Error bad_state(const OpenCheckpoint& checkpoint, const Fault& fault) {
 
 bool skips_after_crashes(const Candidate& candidate, bool may_skip, const Log& log) {
   if (candidate.crashed_restores < crashes_that_count) return false;
-  log.warning(fmt::format(
+  log.warning(
       "{} launches died while restoring {}; {}", candidate.crashed_restores,
       candidate.path.string(),
-      may_skip
-          ? "taking the one before"
-          : "trying it again (disk.skip_after_crashes takes the one before, if there is one)"));
+      may_skip ? "taking the one before"
+               : "trying it again (disk.skip_after_crashes takes the one before, if there is one)");
   return may_skip;
 }
 
@@ -110,8 +109,8 @@ std::optional<SnapshotCopy> Engine::try_resume(const Restorer& restorer) {
   std::error_code ignored;
   if (comm_.rank() == 0 && levels_.store(Level::disk) != nullptr &&
       std::filesystem::exists(aside, ignored)) {
-    log_.warning(fmt::format("there is no checkpoint to resume from, but {} holds abandoned ones",
-                             printable(aside.string())));
+    log_.warning("there is no checkpoint to resume from, but {} holds abandoned ones",
+                 printable(aside.string()));
   }
   return std::nullopt;
 }
@@ -193,7 +192,7 @@ Checkpoint Engine::restore_through(const Source& source, const Restorer& restore
       std::make_unique<OpenCheckpoint>(comm_, std::move(reader), source.level(), candidate.path));
 
   if (source.store != nullptr) source.store->begin_restore(candidate);
-  const auto error = attempt([&] { run_restorer(restorer, checkpoint); });
+  const auto error = comm_.attempt([&] { restorer(checkpoint); });
   // Earlier stages may have gone through.
   if (const OpenCheckpoint& open = OpenCheckpoint::of(checkpoint); error && open.has_restored()) {
     table_->invalid = true;
@@ -202,18 +201,6 @@ Checkpoint Engine::restore_through(const Source& source, const Restorer& restore
   if (source.store != nullptr) source.store->end_restore(candidate);
   if (error) throw Error(*error);
   return checkpoint;
-}
-
-// A rank whose Restorer has thrown keeps voting until the others, which meet its error in their
-// next restore, have left theirs too.
-void Engine::run_restorer(const Restorer& restorer, Checkpoint& checkpoint) {
-  Vote vote{.call = Call::end_of_restorer, .error = attempt([&] { restorer(checkpoint); })};
-  while (true) {
-    const Tally tally = count_votes(comm_, vote);
-    vote.error = attempt([&] { tally.settle(comm_, vote); });
-    if (tally.call.agreed()) break;
-  }
-  if (vote.error) throw Error(*vote.error);
 }
 
 void Engine::end_former_run() {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "service/engine.hpp"
-#include "service/job_statistics.hpp"
+#include "service/observing/job_statistics.hpp"
 
 namespace belay {
 
@@ -138,7 +138,7 @@ void Engine::answer_urge(Urge urge) {
   }
   if (!std::exchange(stop_reason_, reason_for(urge))) {
     const std::string_view why = to_string(*stop_reason_);
-    log_.info(fmt::format("stopping at step {}, for the {}", step_, why));
+    log_.info("stopping at step {}, for the {}", step_, why);
     trace_.mark("stop", now(), {.step = step_, .note = why});
   }
   trace_.flush();

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "disk/disk_store.hpp"
+#include "disk/folder/disk_store.hpp"
 #include "memory/flat_view.hpp"
 #include "memory/restore.hpp"
+#include "restore/open_checkpoint.hpp"
 #include "service/engine.hpp"
-#include "service/open_checkpoint.hpp"
 
 namespace belay::detail {
 
@@ -39,8 +39,8 @@ Fall Engine::recover(std::int64_t failed_step, const Verdict& verdict) {
   }
   retries_.went_back(fell_at, restored->id);
   meter_.lost(restored->level, failed_step - restored->step);
-  log_.info(fmt::format("step {} failed: {}. Attempt {} goes back to step {} from {}", failed_step,
-                        reason, retries_.attempts(), restored->step, to_string(restored->level)));
+  log_.info("step {} failed: {}. Attempt {} goes back to step {} from {}", failed_step, reason,
+            retries_.attempts(), restored->step, to_string(restored->level));
   return {retries_.attempts(), failed_step, *restored, *verdict.fault};
 }
 
@@ -199,7 +199,7 @@ Engine::Verdict Engine::capture_restored_state() {
 void Engine::note_damage(std::string_view what, const Error& error) {
   ++statistics_.damaged_snapshots;
   trace_.mark("damaged snapshot", now(), {.step = step_, .note = error.what()});
-  log_.warning(fmt::format("skipping {}: {}", what, error.what()));
+  log_.warning("skipping {}: {}", what, error.what());
 }
 
 void Engine::give_up(ErrorCode code, const std::string& cause, std::int64_t failed_step,
@@ -240,7 +240,7 @@ void Engine::leave_post_mortem(std::int64_t failed_step, std::optional<double> t
   info.step = failed_step;
   label(failed, info);
   failed.edit_manifest().failed = true;
-  static_cast<DiskStore*>(levels_.store(Level::disk))->save_post_mortem(*flatten(comm_, snapshot));
+  static_cast<DiskStore*>(levels_.store(Level::disk))->save_failed_state(*flatten(comm_, snapshot));
   levels_.throw_deferred();
 }
 

@@ -1,6 +1,6 @@
 #include "memory/restore.hpp"
+#include "restore/open_checkpoint.hpp"
 #include "service/engine.hpp"
-#include "service/open_checkpoint.hpp"
 #include "service/replay.hpp"
 
 namespace belay::detail {

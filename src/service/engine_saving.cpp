@@ -119,10 +119,10 @@ void Engine::save_to_host(const SnapshotPtr& snapshot, bool is_diverted) {
   if (rings_.newest().id() == snapshot->info().id) rings_.free_device_slot();
   if (++statistics_.device_overflows == 1) {
     log_.warning(
-        fmt::format("the snapshot of step {} went to the host, because {} full. That is slower, "
-                    "and is said only once",
-                    snapshot->info().step,
-                    options_.device.budget != 0 ? "device.budget or the GPU is" : "the GPU is"));
+        "the snapshot of step {} went to the host, because {} full. That is slower, "
+        "and is said only once",
+        snapshot->info().step,
+        options_.device.budget != 0 ? "device.budget or the GPU is" : "the GPU is");
   }
 }
 

@@ -4,10 +4,10 @@
 #include <bit>
 #include <cmath>
 
-#include "base/message.hpp"
 #include "base/scalar_dispatch.hpp"
 #include "base/sum_access.hpp"
 #include "base/text.hpp"
+#include "comm/message.hpp"
 
 namespace belay::detail {
 namespace {

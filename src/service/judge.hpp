@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "base/comm.hpp"
 #include "base/manifest.hpp"
 #include "belay/exact_sum.hpp"
 #include "belay/verdict.hpp"
+#include "comm/comm.hpp"
 #include "mallocplus/entry_table.hpp"
 #include "memory/capture.hpp"
 #include "service/consistency.hpp"

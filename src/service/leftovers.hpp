@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "service/open_checkpoint.hpp"
+#include "restore/open_checkpoint.hpp"
 
 namespace belay::detail {
 

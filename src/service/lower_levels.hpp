@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
-#include "base/comm.hpp"
-#include "base/store.hpp"
+#include "base/level_set.hpp"
+#include "comm/comm.hpp"
+#include "io/store.hpp"
 #include "memory/snapshot.hpp"
-#include "service/level_set.hpp"
-#include "service/meter.hpp"
+#include "service/observing/meter.hpp"
 
 namespace belay::detail {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/comm.hpp"
+#include "comm/comm.hpp"
 #include "mallocplus/entry_table.hpp"
 #include "memory/compactor.hpp"
 #include "memory/ring.hpp"

@@ -1,9 +1,9 @@
 #include <hdf5.h>
 #include <sys/stat.h>
 
-#include "disk/codec.hpp"
-#include "disk/layout.hpp"
+#include "disk/native/layout.hpp"
 #include "encode/block_pass.hpp"
+#include "io/codec.hpp"
 #include "sample.hpp"
 #include "support/leaks.hpp"
 

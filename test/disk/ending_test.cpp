@@ -29,7 +29,7 @@ TEST(Job, DISABLED_EndsWhileItWrites) {
     const NodeOptions node{.directory = "nodes", .redundancy = partner, .ranks_per_node = 1};
     store = make_node_store(comm, {.node = node}, log, files);
   } else {
-    store = make_disk_store(comm, {.directory = "run"}, log, files);
+    store = std::make_unique<DiskStore>(comm, {.directory = "run"}, log, files);
   }
   const auto latest = store->candidates();
   fmt::print("found {}\n", latest.size());

@@ -1,6 +1,7 @@
 #include "faulty_file_system.hpp"
 
 #include "base/fail.hpp"
+#include "io/claim.hpp"
 
 namespace belay::test {
 
@@ -31,6 +32,7 @@ class FaultyFileSystem::WatchedFile final : public File {
   }
   void resize(std::uint64_t length) override { enter("resize").resize(length); }
   void start_writeback(std::uint64_t, std::uint64_t) override {}
+  void drop_cache() override { real_->drop_cache(); }
   // What is durable is decided here, so the device need not be waited for.
   void sync() override {
     enter("sync");
@@ -141,9 +143,20 @@ void FaultyFileSystem::sync_folder(const Path& folder) {
   std::erase_if(names_, [](const UnsyncedName& name) { return name.folders.empty(); });
 }
 
-std::unique_ptr<detail::FileLock> FaultyFileSystem::lock(const Path& path) {
-  enter("lock", path);
-  return real_->lock(path);
+std::map<std::string, fs::path> FaultyFileSystem::links_in(const Path& folder) {
+  enter("links_in", folder);
+  return real_->links_in(folder);
+}
+
+void FaultyFileSystem::make_link(const Path& target, const Path& link) {
+  enter("make_link", link);
+  real_->make_link(target, link);
+}
+
+std::unique_ptr<detail::Claim> FaultyFileSystem::claim(const Path& file,
+                                                       const detail::ClaimOptions& options) {
+  enter("claim", file);
+  return real_->claim(file, options);
 }
 
 }  // namespace belay::test

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "disk/file_system.hpp"
+#include "io/file_system.hpp"
 
 namespace belay::test {
 
@@ -52,7 +52,10 @@ class FaultyFileSystem final : public detail::FileSystem {
   bool link(const Path& from, const Path& to) override;
   void remove(const Path& path) override;
   void sync_folder(const Path& folder) override;
-  std::unique_ptr<detail::FileLock> lock(const Path& path) override;
+  std::map<std::string, Path> links_in(const Path& folder) override;
+  void make_link(const Path& target, const Path& link) override;
+  std::unique_ptr<detail::Claim> claim(const Path& file,
+                                       const detail::ClaimOptions& options) override;
 
  private:
   class WatchedFile;

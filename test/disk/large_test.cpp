@@ -91,7 +91,8 @@ TEST(Large, ReallyFullDiskIsOneErrorAndLosesNothing) {
     SCOPED_TRACE(variant.name);
     variant.options.directory = dir / "run";
     variant.options.keep = 1;
-    const auto store = make_disk_store(world(), variant.options, Log({}, rank()), real_files());
+    const auto store =
+        std::make_unique<DiskStore>(world(), variant.options, Log({}, rank()), real_files());
     std::uint64_t id = 1;
     Sample last = noise(id, 1000);
     save_fully(*store, last.view(rank(), ranks()));

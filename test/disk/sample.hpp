@@ -7,9 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "base/comm.hpp"
+#include "comm/comm.hpp"
 #include "disk/checkpoint_file.hpp"
-#include "disk/disk_store.hpp"
+#include "disk/folder/disk_store.hpp"
+#include "disk/shared_reader.hpp"
 #include "memory_view.hpp"
 #include "support/support.hpp"
 

@@ -1,7 +1,7 @@
 #include <future>
 #include <thread>
 
-#include "disk/listing.hpp"
+#include "disk/folder/listing.hpp"
 #include "faulty_file_system.hpp"
 #include "sample.hpp"
 
@@ -66,7 +66,7 @@ class StoreTest : public testing::Test {
           if (severity == Severity::warning) warnings.emplace_back(text);
         },
         rank());
-    return make_disk_store(comm, options, log, files);
+    return std::make_unique<DiskStore>(comm, options, log, files);
   }
   void close() {
     if (store) store->close(false);
@@ -322,8 +322,8 @@ TEST_F(StoreTest, FailedStatesStayAndAreNeverOffered) {
   launch();
   Sample failed = small_sample(at(9));
   failed.description.failed = true;
-  store->save_post_mortem(*failed.view(rank(), ranks()));
-  store->save_post_mortem(*failed.view(rank(), ranks()));
+  store->save_failed_state(*failed.view(rank(), ranks()));
+  store->save_failed_state(*failed.view(rank(), ranks()));
   launch();
   save_steps({1, 2});
   expect_names(folder, {"failed-step-00000009.1.belay", "failed-step-00000009.belay",
@@ -353,7 +353,7 @@ TEST_F(StoreTest, ListingGivesEveryState) {
   store->continue_from(at(2));
   Sample failed = small_sample(at(9));
   failed.description.failed = true;
-  store->save_post_mortem(*failed.view(rank(), ranks()));
+  store->save_failed_state(*failed.view(rank(), ranks()));
   on_rank_zero([&] {
     write_file(folder / "step-00000004.h5.0123456789abcdef.partial", "abc");
     using enum CheckpointState;

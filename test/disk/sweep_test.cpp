@@ -1,6 +1,6 @@
 // Fails, and kills, every file operation of a short job on every rank in turn.
 
-#include "disk/listing.hpp"
+#include "disk/folder/listing.hpp"
 #include "faulty_file_system.hpp"
 #include "sample.hpp"
 
@@ -30,7 +30,7 @@ class Job {
       : options_(std::move(options)), files_(files), goes_on_(goes_on) {}
 
   Allowed run() {
-    act(2, [&] { store_ = make_disk_store(world(), options_, silent, files_); });
+    act(2, [&] { store_ = std::make_unique<DiskStore>(world(), options_, silent, files_); });
     if (!store_) return allowed_;
     act(2, [&] { store_->continue_from(sample_of(2).description.info); });
     act(3, [&] { save(3); });
@@ -68,7 +68,7 @@ class Job {
 
 void expect_restart(const DiskOptions& options, const Allowed& allowed) {
   FaultyFileSystem files;
-  const auto store = make_disk_store(world(), options, silent, files);
+  const auto store = std::make_unique<DiskStore>(world(), options, silent, files);
   const auto candidates = store->candidates();
   ASSERT_FALSE(candidates.empty());
   const std::uint64_t id = candidates[0].info.id;
@@ -91,7 +91,7 @@ void sweep(DiskOptions options, Fault fault) {
   options.keep = 3;
   options.directory = dir / "start";
   {
-    const auto store = make_disk_store(world(), options, silent, real_files());
+    const auto store = std::make_unique<DiskStore>(world(), options, silent, real_files());
     for (const int id : {0, 1, 2}) save_fully(*store, sample_of(id).view(rank(), ranks()));
     store->close(false);
   }

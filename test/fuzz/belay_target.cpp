@@ -1,8 +1,8 @@
-#include "disk/codec.hpp"
-#include "disk/layout.hpp"
-#include "disk/names.hpp"
+#include "disk/folder/names.hpp"
+#include "disk/native/layout.hpp"
 #include "encode/block_pass.hpp"
 #include "fuzz/target.hpp"
+#include "io/codec.hpp"
 #include "support/support.hpp"
 
 namespace belay::test {

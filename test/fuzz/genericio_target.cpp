@@ -1,6 +1,6 @@
 #include "belay/inspect.hpp"
 #include "disk/genericio/format.hpp"
-#include "disk/layout.hpp"
+#include "disk/native/layout.hpp"
 #include "fuzz/target.hpp"
 #include "genericio/gio_sample.hpp"
 #include "support/support.hpp"

@@ -2,8 +2,8 @@
 
 #include "belay/belay.hpp"
 #include "disk/checkpoint_file.hpp"
-#include "disk/posix_file.hpp"
 #include "genericio/gio_fixture.hpp"
+#include "io/posix_file.hpp"
 
 namespace belay::test {
 namespace {

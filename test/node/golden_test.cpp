@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "belay/node_copies.hpp"
-#include "disk/codec.hpp"
+#include "io/codec.hpp"
 #include "node_job.hpp"
 
 namespace belay::test {

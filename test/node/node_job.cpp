@@ -85,7 +85,7 @@ bool NodeJob::has_said(std::string_view words) const {
 }
 
 void on_first(const std::function<void()>& work, MPI_Comm comm) {
-  Comm(comm).agree_on(std::nullopt);
+  Comm(comm).agree_on();
   Comm(comm).agree([&] {
     if (Comm(comm).rank() == 0) work();
   });

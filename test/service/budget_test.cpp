@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "belay/low_level.hpp"
-#include "service/node_memory.hpp"
+#include "io/node_memory.hpp"
 #include "support/disk_fixture.hpp"
 #include "support/patch_owner.hpp"
 

@@ -41,5 +41,6 @@ BELAY_COUNT(MPI_Igather, (BELAY_FROM_TO, int root, MPI_Comm comm, MPI_Request* r
 BELAY_COUNT(MPI_Iscatter, (BELAY_FROM_TO, int root, MPI_Comm comm, MPI_Request* request),
             (BELAY_FROM_TO_ARGUMENTS, root, comm, request))
 BELAY_COUNT(MPI_Ibarrier, (MPI_Comm comm, MPI_Request* request), (comm, request))
-BELAY_COUNT(MPI_Allgather, (BELAY_FROM_TO, MPI_Comm comm), (BELAY_FROM_TO_ARGUMENTS, comm))
+BELAY_COUNT(MPI_Iallgather, (BELAY_FROM_TO, MPI_Comm comm, MPI_Request* request),
+            (BELAY_FROM_TO_ARGUMENTS, comm, request))
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, bugprone-macro-parentheses)

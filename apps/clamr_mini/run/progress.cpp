@@ -56,7 +56,7 @@ void Progress::print_restart(const belay::SnapshotCopy& copy,
 
 void Progress::warn_of_failed_save(const belay::Error& error) {
   ++failed_saves_;
-  console_.warn(fmt::format("{}; the run goes on, and earlier copies are intact", error.what()));
+  console_.warn(fmt::format("{}; the run goes on", error.what()));
 }
 
 void Progress::count_step(std::uint64_t cells, double solver_seconds) {

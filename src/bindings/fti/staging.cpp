@@ -1,6 +1,8 @@
 #include "staging.hpp"
 
 #include <climits>
+#include <csignal>
+#include <memory>
 #include <utility>
 
 #include "config_file.hpp"
@@ -20,7 +22,15 @@ void stage_file(const std::filesystem::path& from, const std::filesystem::path& 
 }  // namespace
 
 Staging::Staging(bool in_background, Reporter reporter) : reporter_(reporter) {
-  if (in_background) worker_ = std::thread([this] { serve(); });
+  if (!in_background) return;
+  // The thread inherits this mask, and so takes none of the application's signals.
+  sigset_t all;
+  sigset_t former;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &former);
+  const auto unblock = [](const sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); };
+  const std::unique_ptr<sigset_t, decltype(unblock)> blocked(&former, unblock);
+  worker_ = std::thread([this] { serve(); });
 }
 
 Staging::~Staging() {

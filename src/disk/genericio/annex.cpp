@@ -1,7 +1,7 @@
 #include "disk/genericio/annex.hpp"
 
-#include "disk/codec.hpp"
 #include "encode/block_pass.hpp"
+#include "io/codec.hpp"
 
 namespace belay::detail::gio {
 

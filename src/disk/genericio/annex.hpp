@@ -1,6 +1,6 @@
 #pragma once
 
-#include "disk/layout.hpp"
+#include "disk/native/layout.hpp"
 
 namespace belay::detail::gio {
 

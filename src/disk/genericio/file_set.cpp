@@ -1,10 +1,10 @@
 #include "disk/genericio/file_set.hpp"
 
-#include "base/message.hpp"
 #include "base/text.hpp"
 #include "belay/limits.hpp"
-#include "disk/codec.hpp"
+#include "comm/message.hpp"
 #include "disk/genericio/mapping.hpp"
+#include "io/codec.hpp"
 
 namespace belay::detail::gio {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "disk/genericio/format.hpp"
-#include "disk/layout.hpp"
+#include "disk/native/layout.hpp"
 
 // Between GenericIO's tables and belay's arrays and attributes.
 

@@ -3,13 +3,13 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "disk/appender.hpp"
-#include "disk/codec.hpp"
 #include "disk/draft.hpp"
+#include "disk/folder/names.hpp"
 #include "disk/genericio/annex.hpp"
 #include "disk/genericio/mapping.hpp"
-#include "disk/names.hpp"
 #include "disk/write_checkpoint.hpp"
+#include "io/appender.hpp"
+#include "io/codec.hpp"
 
 namespace belay::detail::gio {
 namespace {

@@ -1,0 +1,13 @@
+belay_add_layer(comm
+  SOURCES
+    agreement.cpp
+    ballot.cpp
+    comm.cpp
+    configure.cpp
+    exchange.cpp
+    phased_job.cpp
+    request.cpp
+    total.cpp
+    transfer.cpp
+  USES base
+  LINKS PkgConfig::BELAY_INIH)

@@ -1,0 +1,114 @@
+#include "io/file_system.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/fail.hpp"
+#include "io/claim.hpp"
+#include "io/mpi_file.hpp"
+#include "io/posix_file.hpp"
+
+namespace belay::detail {
+namespace {
+
+using Path = std::filesystem::path;
+
+template <class Visit>
+void for_each_entry(const Path& folder, Visit&& visit) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    visit(*entry);
+  }
+  if (error) fail_with_errno(error.value(), "list it", folder);
+}
+
+class PosixFileSystem final : public FileSystem {
+ public:
+  std::unique_ptr<File> open(const Path& path, OpenMode mode) override {
+    return std::make_unique<PosixFile>(path, mode);
+  }
+
+  std::unique_ptr<File> open_through_mpi(const Path& path, OpenMode mode, MPI_Comm self,
+                                         const Hints& hints) override {
+    return open_mpi_file(path, mode, self, hints);
+  }
+
+  FileStatus status(const Path& path) override {
+    using Kind = FileStatus::Kind;
+    auto facts = look_up(path);
+    const bool is_link = facts && S_ISLNK(facts->st_mode);
+    if (is_link) facts = look_up(path, true);
+    if (!facts) return {.is_link = is_link};
+    if (S_ISREG(facts->st_mode)) {
+      return {Kind::file, static_cast<std::uint64_t>(facts->st_size), is_link, facts->st_nlink};
+    }
+    return {S_ISDIR(facts->st_mode) ? Kind::folder : Kind::other, 0, is_link};
+  }
+
+  std::vector<std::string> list(const Path& folder) override {
+    std::vector<std::string> names;
+    for_each_entry(folder, [&](const auto& entry) { names.push_back(entry.path().filename()); });
+    std::ranges::sort(names);
+    return names;
+  }
+
+  void make_folder(const Path& folder) override {
+    if (::mkdir(folder.c_str(), 0777) == 0) return;
+    const int number = errno;
+    if (number == EEXIST && status(folder).kind == FileStatus::Kind::folder) return;
+    fail_with_errno(number, "make this folder", folder);
+  }
+
+  void rename(const Path& from, const Path& to) override {
+    if (std::rename(from.c_str(), to.c_str()) == 0) return;
+    const int number = errno;
+    fail_with_errno(number, "rename it to " + to.string(), from);
+  }
+
+  bool link(const Path& from, const Path& to) override {
+    return ::link(from.c_str(), to.c_str()) == 0;
+  }
+
+  std::map<std::string, Path> links_in(const Path& folder) override {
+    std::map<std::string, Path> links;
+    for_each_entry(folder, [&](const std::filesystem::directory_entry& entry) {
+      std::error_code gone;
+      if (entry.is_symlink(gone)) links[entry.path().filename()] = read_symlink(entry.path(), gone);
+    });
+    return links;
+  }
+
+  void make_link(const Path& target, const Path& link) override {
+    if (::symlink(target.c_str(), link.c_str()) != 0)
+      fail_with_errno(errno, "make this link", link);
+  }
+
+  void remove(const Path& path) override {
+    if (std::remove(path.c_str()) != 0 && errno != ENOENT) {
+      fail_with_errno(errno, "remove it", path);
+    }
+  }
+
+  void sync_folder(const Path& folder) override {
+    const Descriptor descriptor(folder, O_RDONLY | O_DIRECTORY);
+    // EINVAL: this file system does not sync folders.
+    if (uninterrupted([&] { return ::fsync(descriptor.get()); }) != 0 && errno != EINVAL) {
+      fail_with_errno(errno, "sync it", folder);
+    }
+  }
+
+  std::unique_ptr<Claim> claim(const Path& file, const ClaimOptions& options) override {
+    return std::make_unique<Claim>(file, options);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<FileSystem> make_posix_file_system() { return std::make_unique<PosixFileSystem>(); }
+
+}  // namespace belay::detail

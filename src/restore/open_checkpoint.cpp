@@ -1,0 +1,271 @@
+#include "restore/open_checkpoint.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/mix.hpp"
+#include "comm/ballot.hpp"
+#include "restore/patch_reader.hpp"
+#include "restore/staged_read.hpp"
+
+namespace belay::detail {
+namespace {
+
+std::uint64_t hash_of(std::span<const PlannedArray> plan) {
+  std::uint64_t hash = 0;
+  for (const PlannedArray& array : plan) {
+    hash = mix(mix_spec(mix(hash, array.stored), *array.spec), array.zeros);
+  }
+  return hash;
+}
+
+// Files hold no ghosts. An array keeps as many as it has, or as fill its fixed storage.
+std::uint64_t ghosts_after(const EntryPtr& target, std::uint64_t rows) {
+  if (!target || target->ghost_rows == 0) return 0;
+  const bool is_fixed = target->binding && !target->binding->resizable();
+  if (!is_fixed || rows > target->capacity_rows()) return target->ghost_rows;
+  return target->capacity_rows() - rows;
+}
+
+void agree_on_plan(const Comm& comm, const Vote& vote) {
+  const Tally tally = count_votes(comm, vote);
+  tally.settle();
+  if (!tally.schema.agreed()) {
+    fail(ErrorCode::ranks_disagree, "the ranks would restore different arrays");
+  }
+}
+
+}  // namespace
+
+void commit_everywhere(const Comm& comm, EntryTable& table, StateChange& change, Pass& pass) {
+  try {
+    comm.agree([&] { change.commit(pass); });
+  } catch (const Error&) {
+    table.invalid = true;
+    throw;
+  }
+}
+
+OpenCheckpoint::OpenCheckpoint(Comm comm, std::unique_ptr<SnapshotReader> reader, Level level,
+                               std::filesystem::path path, std::unique_ptr<FileSystem> own_files)
+    : comm_(comm),
+      own_files_(std::move(own_files)),
+      reader_(std::move(reader)),
+      contents_(reader_->contents()),
+      level_(level),
+      path_(std::move(path)) {
+  std::vector<SpecPtr> arrays;
+  arrays.reserve(contents_.arrays.size());
+  for (const StoredArray& array : contents_.arrays) {
+    arrays.push_back(make_spec(array.name, array.type, array.options, array.is_stream));
+  }
+  try {
+    names_ = stored_names(arrays);
+  } catch (const Error& error) {
+    throw Error(ErrorCode::damaged, error.cause(), {.array = error.array(), .path = path_});
+  }
+  for (const StoredName& name : names_) specs_.push_back(name.spec);
+  restored_.resize(specs_.size());
+  touched_.resize(specs_.size());
+}
+
+std::uint64_t OpenCheckpoint::schema() const {
+  std::uint64_t hash = contents_.schema_version;
+  for (const SpecPtr& spec : specs_) hash = mix(hash, spec->fingerprint);
+  return hash;
+}
+
+bool OpenCheckpoint::has_restored(std::string_view name) const {
+  return is_marked(name, restored_);
+}
+
+bool OpenCheckpoint::has_touched(std::string_view name) const { return is_marked(name, touched_); }
+
+bool OpenCheckpoint::is_marked(std::string_view name, const std::vector<bool>& marks) const {
+  const auto name_of = [](const SpecPtr& spec) -> std::string_view { return spec->name; };
+  const auto found = std::ranges::lower_bound(specs_, name, {}, name_of);
+  return found != specs_.end() && name_of(*found) == name && marks[found - specs_.begin()];
+}
+
+bool OpenCheckpoint::is_restored_exactly(EntryTable& table) const {
+  const auto fingerprint_of = [](const auto& holder) { return holder->fingerprint; };
+  return !has_left_patches_ && std::ranges::count(restored_, false) == 0 &&
+         std::ranges::equal(specs_, table.restart_entries(), {}, fingerprint_of,
+                            [&](const Entry* entry) { return fingerprint_of(entry->spec); });
+}
+
+template <class Work>
+std::optional<Error> OpenCheckpoint::attempt_here(Work&& work) const {
+  try {
+    std::forward<Work>(work)();
+    return std::nullopt;
+  } catch (...) {
+    return current_error({.path = path_});
+  }
+}
+
+template <class Asked>
+void OpenCheckpoint::require_layouts(const EntryTable& table, const Asked& asked, Flags kind,
+                                     std::uint64_t& hash) const {
+  for (const auto& named : asked) {
+    const std::string& key = named.first;
+    hash = mix_text(mix(hash, kind.bits), key);
+    if (std::ranges::none_of(specs_, [&](const SpecPtr& spec) {
+          const EntryPtr live = table.find(spec->name);
+          return spec->has(kind) && cut_key(live ? *live->spec : *spec) == key;
+        })) {
+      fail(ErrorCode::unknown_name, "it has no layout, or {} without one, named '{}'",
+           kind == keyed ? "patches" : "array", key);
+    }
+  }
+}
+
+void OpenCheckpoint::restore(EntryTable& table, const RestoreOptions& options) {
+  if (!reader_) fail(ErrorCode::invalid_call, {.path = path_}, "the checkpoint has been closed");
+  std::vector<PlannedArray> plan;
+  Vote vote{.call = Call::restore};
+  vote.error = attempt_here([&] {
+    require_layouts(table, options.rows, partitioned, vote.arguments);
+    require_layouts(table, options.keys, keyed, vote.arguments);
+    vote.arguments = mix(vote.arguments, options.extra == RestoreOptions::Extra::skip);
+    plan = plan_restart(specs_, table, options, has_same_ranks(), [&](const std::string& key) {
+      return options.rows.contains(key) || wishes_.cuts.contains(key);
+    });
+    vote.schema = hash_of(plan);
+  });
+  agree_on_plan(comm_, vote);
+
+  Wishes wishes{line_up(comm_, options.rows), {}};
+  comm_.agree([&] {
+    wishes.keys = options.keys;
+    wishes.keys.insert(wishes_.keys.begin(), wishes_.keys.end());
+    wishes.cuts.insert(wishes_.cuts.begin(), wishes_.cuts.end());
+  });
+  const bool may_leave_some = options.extra == RestoreOptions::Extra::skip && !wishes.keys.empty();
+  StateChange change = prepare(table, plan, wishes, may_leave_some);
+  has_restored_ = true;
+  for (const PlannedArray& array : plan) touched_[array.stored] = true;
+  Pass pass(1);
+  commit_everywhere(comm_, table, change, pass);
+  wishes_ = std::move(wishes);
+  has_left_patches_ = has_left_patches_ || may_leave_some;
+  for (const PlannedArray& array : plan) restored_[array.stored] = true;
+  if (std::ranges::count(restored_, false) == 0) table.invalid = false;
+}
+
+StateChange OpenCheckpoint::prepare_rollback(EntryTable& table, const Wishes& wishes) {
+  std::vector<PlannedArray> plan;
+  Vote vote{.call = Call::rollback};
+  vote.error = attempt_here([&] {
+    plan = plan_rollback(specs_, table);
+    vote.schema = hash_of(plan);
+    for (const PlannedArray& array : plan) {
+      if (has_same_ranks() || !(array.spec->has(rank_local) || array.spec->has(local_index)))
+        continue;
+      fail(ErrorCode::unknown_format, at_array(array.spec->name), "it was written on {} ranks",
+           contents_.ranks);
+    }
+  });
+  agree_on_plan(comm_, vote);
+  StateChange change = prepare(table, plan, wishes, false);
+  comm_.agree([&] { change.remove_all_but(specs_); });
+  return change;
+}
+
+std::vector<RowRange> OpenCheckpoint::rows_to_read(const EntryTable& table,
+                                                   std::span<const PlannedArray> plan,
+                                                   const Cuts& cuts) const {
+  // Over all stored arrays, so that the cut is the same in every stage.
+  std::map<std::string_view, std::uint64_t> granules;
+  for (const SpecPtr& stored : specs_) {
+    const EntryPtr live = table.find(stored->name);
+    for (const ArraySpec* spec : {stored.get(), live ? live->spec.get() : nullptr}) {
+      if (spec == nullptr || !spec->has(partitioned)) continue;
+      std::uint64_t& granule = granules.try_emplace(cut_key(*spec), 1).first->second;
+      const std::uint64_t factor = spec->options.granule / std::gcd(granule, spec->options.granule);
+      if (__builtin_mul_overflow(granule, factor, &granule)) granule = UINT64_MAX;
+    }
+  }
+  std::vector<RowRange> ranges;
+  for (const PlannedArray& array : plan) {
+    const ArraySpec& spec = *array.spec;
+    const StoredName& name = names_[array.stored];
+    const std::size_t dealt = spec.has(keyed) ? name.table : name.array;
+    const std::uint64_t rows = contents_.arrays[dealt].rows;
+    const auto asked = spec.has(partitioned) ? cuts.find(cut_key(spec)) : cuts.end();
+    if (spec.has(replicated)) {
+      ranges.push_back({0, rows});
+    } else if (asked != cuts.end()) {
+      if (asked->second.total != rows) {
+        fail(ErrorCode::size_mismatch, at_array(spec.name),
+             "it has {} rows, but the ranks ask for {} in all", rows, asked->second.total);
+      }
+      ranges.push_back(asked->second.mine);
+    } else if (written_) {
+      ranges.push_back((*written_)[dealt]);
+    } else {
+      const std::uint64_t granule = spec.has(keyed) ? 1 : granules.at(cut_key(spec));
+      ranges.push_back(even_share(rows, granule, comm_.rank(), comm_.size()));
+    }
+  }
+  return ranges;
+}
+
+StateChange OpenCheckpoint::prepare(EntryTable& table, std::span<const PlannedArray> plan,
+                                    const Wishes& wishes, bool may_leave_some) {
+  if (has_same_ranks() && !written_) written_ = reader_->written_rows();
+  StateChange change(table);
+  StagedRead staged(table.spaces());
+  std::vector<RowRange> ranges;
+  comm_.agree_on(attempt_here([&] {
+    ranges = rows_to_read(table, plan, wishes.cuts);
+    for (std::size_t at = 0; at < plan.size(); ++at) {
+      const auto& [stored, spec, zeros] = plan[at];
+      if (spec->has(keyed)) continue;
+      const EntryPtr target = change.target_for(*spec);
+      const std::uint64_t rows = ranges[at].count;
+      const std::uint64_t ghosts = ghosts_after(target, rows);
+      Buffer buffer;
+      if (!zeros)
+        buffer = staged.add(names_[stored].array, *specs_[stored], target ? target->spec : spec,
+                            ranges[at], ghosts);
+      change.set(spec, {std::move(buffer), rows}, ghosts, true);
+    }
+  }));
+  staged.read(comm_, *reader_);
+  if (staged.needs_conversion()) comm_.agree_on(attempt_here([&] { staged.convert_all(); }));
+  for (std::size_t at = 0; at < plan.size(); ++at) {
+    if (plan[at].spec->has(keyed))
+      prepare_patches(table, plan[at], ranges[at], wishes, may_leave_some, change);
+  }
+  return change;
+}
+
+void OpenCheckpoint::prepare_patches(EntryTable& table, const PlannedArray& planned, RowRange share,
+                                     const Wishes& wishes, bool may_leave_some,
+                                     StateChange& change) {
+  const EntryPtr target = change.target_for(*planned.spec);
+  const auto keys = wishes.keys.find(cut_key(*planned.spec));
+  const PatchRead read{.stored = names_[planned.stored],
+                       .wanted = target ? target->spec : planned.spec,
+                       .share = share,
+                       .keys = keys != wishes.keys.end() ? &keys->second : nullptr,
+                       .may_leave_some = may_leave_some,
+                       .reads_data = !planned.zeros};
+  SavedPatchesPtr patches;
+  const auto error =
+      attempt_here([&] { patches = read_patches(comm_, *reader_, table.spaces(), read); });
+  if (error) throw Error(*error);
+  comm_.agree_on(attempt_here([&] { change.set_patches(planned.spec, *patches, planned.zeros); }));
+}
+
+void OpenCheckpoint::close() {
+  if (!own_files_) return;  // The service that lent it closes it.
+  const Vote vote{.call = Call::close};
+  count_votes(comm_, vote).settle();
+  reader_.reset();
+  own_files_.reset();
+  comm_.free();
+}
+
+}  // namespace belay::detail
