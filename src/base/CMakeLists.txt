@@ -6,6 +6,7 @@ belay_add_layer(base
     exact_sum.cpp
     log.cpp
     option_table.cpp
+    option_value.cpp
     patch_format.cpp
     process.cpp
     quantity.cpp
@@ -13,4 +14,5 @@ belay_add_layer(base
     signal_names.cpp
     snapshot_info.cpp
     text.cpp
+    typed_path.cpp
   LINKS PkgConfig::BELAY_INIH)

@@ -237,6 +237,17 @@ std::vector<OptionText> list_options(const Options& options) {
   return list;
 }
 
+OptionKind kind_of_option(std::string_view key) {
+  OptionKind kind = key.starts_with(hint_prefix) ? OptionKind::text : OptionKind::parsed;
+  Options options;
+  for_each_option(options, [&]<class T>(std::string_view known, const T& /*option*/) {
+    if (key != known) return;
+    if (std::is_same_v<T, std::string>) kind = OptionKind::text;
+    if (std::is_same_v<T, std::filesystem::path>) kind = OptionKind::path;
+  });
+  return kind;
+}
+
 void assign_option(Options& options, std::string_view key, std::string_view value) {
   if (key.starts_with(hint_prefix)) {
     const std::string name(key.substr(hint_prefix.size()));

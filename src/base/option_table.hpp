@@ -18,7 +18,12 @@ struct OptionText {
 /// MPI hints come last, as "hints.NAME".
 std::vector<OptionText> list_options(const Options& options);
 
-/// `key` is in lower case. Throws for a bad value, and for an unknown key with the nearest known.
+enum class OptionKind { parsed, text, path };
+/// An unknown key counts as parsed.
+OptionKind kind_of_option(std::string_view key);
+
+/// `key` is in lower case, and `value` is literal. Throws for a bad value, and for an unknown key
+/// with the nearest known.
 void assign_option(Options& options, std::string_view key, std::string_view value);
 
 /// The known key within a few keystrokes of this one, or the empty string.

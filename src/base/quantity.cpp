@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "base/fail.hpp"
 
@@ -79,6 +80,41 @@ bool is_whole(std::string_view text, double number) {
          !may_have_thousands(text);
 }
 
+// Slurm's H:M:S, D-H, D-H:M and D-H:M:S. Its M:S looks like the H:M of a clock.
+std::optional<Seconds> slurm_time(std::string_view text) {
+  std::string separators;
+  std::vector<double> fields;
+  for (std::string_view rest = text;; rest.remove_prefix(1)) {
+    std::uint32_t field = 0;
+    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), field);
+    if (error != std::errc{}) return std::nullopt;
+    fields.push_back(field);
+    rest.remove_prefix(end - rest.data());
+    if (rest.empty()) break;
+    separators += rest.front();
+  }
+  if (separators == ":") {
+    fail(ErrorCode::invalid_argument,
+         "'{0}' is ambiguous; write {0}:00 for hours and minutes, or 0:{0} for minutes and seconds",
+         text);
+  }
+  if (separators.empty() || !is_among(separators, " :: - -: -:: ")) return std::nullopt;
+  if (separators == "::") fields.insert(fields.begin(), 0);
+  fields.resize(4);
+  return Seconds((fields[0] * 86400) + (fields[1] * 3600) + (fields[2] * 60) + fields[3]);
+}
+
+std::optional<Seconds> time_with_unit(std::string_view text) {
+  if (is_among(lowercase(text), " never off none unlimited infinite ")) return Seconds{};
+  if (const auto time = slurm_time(text)) return time;
+  const auto quantity = split(text);
+  const auto factor = quantity ? factor_of(quantity->unit, time_units) : std::nullopt;
+  if (!factor || quantity->number < 0 || !std::isfinite(quantity->number * *factor)) {
+    return std::nullopt;
+  }
+  return Seconds(quantity->number * *factor);
+}
+
 }  // namespace
 
 std::string lowercase(std::string_view text) {
@@ -103,8 +139,8 @@ std::string_view trimmed(std::string_view text) {
 }
 
 bool parse_switch(std::string_view text) {
-  if (is_among(lowercase(text), " true yes on 1 ")) return true;
-  if (is_among(lowercase(text), " false no off 0 ")) return false;
+  if (is_among(lowercase(text), " true yes on 1 .true. .t. t ")) return true;
+  if (is_among(lowercase(text), " false no off 0 .false. .f. f ")) return false;
   reject(text, "true or false");
 }
 
@@ -128,29 +164,23 @@ std::uint64_t parse_bytes(std::string_view text) {
 }
 
 Interval parse_interval(std::string_view text) {
-  if (is_among(lowercase(text), " never off none ")) return never;
   if (is_among(lowercase(text), " auto automatic ")) return automatic;
-  if (const auto quantity = split(text); quantity && quantity->number >= 0) {
-    if (is_among(quantity->unit, "  step steps ") && is_whole(text, quantity->number)) {
-      return static_cast<std::int64_t>(quantity->number);
-    }
-    if (const auto factor = factor_of(quantity->unit, time_units)) {
-      return std::chrono::duration<double>(quantity->number * *factor);
-    }
+  if (const auto time = time_with_unit(text)) return *time;
+  const auto quantity = split(text);
+  if (!quantity || quantity->number < 0 || !is_among(quantity->unit, "  step steps ") ||
+      !is_whole(text, quantity->number)) {
+    reject(text, "a number of steps, a time such as 10 min or 0:10:00, auto or never");
   }
-  reject(text, "a number of steps, a time such as 10 min, auto or never");
+  return static_cast<std::int64_t>(quantity->number);
 }
 
 Seconds parse_time(std::string_view text) {
-  if (is_among(lowercase(text), " never off none ")) return {};
-  if (const auto quantity = split(text); quantity && quantity->number >= 0) {
-    if (quantity->unit.empty() && !may_have_thousands(text)) return Seconds(quantity->number);
-    const auto factor = factor_of(quantity->unit, time_units);
-    if (factor && std::isfinite(quantity->number * *factor)) {
-      return Seconds(quantity->number * *factor);
-    }
+  if (const auto time = time_with_unit(text)) return *time;
+  const auto quantity = split(text);
+  if (!quantity || quantity->number < 0 || !quantity->unit.empty() || may_have_thousands(text)) {
+    reject(text, "a time such as 90 s, 10 min, 12 h or 12:00:00");
   }
-  reject(text, "a time such as 90 s, 10 min or 12 h");
+  return Seconds(quantity->number);
 }
 
 double parse_share(std::string_view text) {

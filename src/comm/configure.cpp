@@ -11,6 +11,7 @@
 #include <map>
 
 #include "base/option_table.hpp"
+#include "base/option_value.hpp"
 #include "base/quantity.hpp"
 #include "comm/comm.hpp"
 #include "comm/message.hpp"
@@ -48,24 +49,6 @@ std::string normal_key(std::string_view text) {
   return key;
 }
 
-// Without its quotes, or without a comment that a space sets off.
-std::string_view bare_value(std::string_view value) {
-  value = trimmed(value);
-  if (value.starts_with('"') || value.starts_with('\'')) {
-    const std::size_t end = value.find(value.front(), 1);
-    const std::string_view rest = end == std::string::npos ? "?" : trimmed(value.substr(end + 1));
-    if (!rest.empty() && !rest.starts_with('#') && !rest.starts_with(';')) {
-      fail(ErrorCode::invalid_argument, "the quotes in {} do not enclose the value", value);
-    }
-    return value.substr(1, end - 1);
-  }
-  for (std::size_t at = 1; (at = value.find_first_of("#;", at)) != std::string::npos; ++at) {
-    const std::string_view before = trimmed(value.substr(0, at));
-    if (before.size() < at) return before;
-  }
-  return value;
-}
-
 // inih finds sections and keys. It cuts lines at 200 bytes and joins indented ones, so it is given
 // each line unindented and without its value.
 class IniReader {
@@ -87,7 +70,8 @@ class IniReader {
     const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
     std::string_view text = trimmed(rest.substr(0, end));
     rest.remove_prefix(std::min(rest.size(), end + (rest.substr(end).starts_with("\r\n") ? 2 : 1)));
-    ++reader.line_;
+    if (++reader.line_ == 1 && text.starts_with("\ufeff")) text = trimmed(text.substr(3));
+    if (text.starts_with('!')) text = {};  // A comment, as in Fortran.
 
     const std::size_t separator = text.find_first_of("=:");
     if (separator != std::string::npos && !text.starts_with('[')) {
@@ -110,7 +94,7 @@ class IniReader {
 
   void set(const std::string& section, const std::string& name) {
     const std::string key = section.empty() ? name : fmt::format("{}.{}", section, name);
-    detail::assign_option(*options_, key, bare_value(value_));
+    detail::assign_option(*options_, key, detail::value_from_file(key, value_));
     if (const auto [first, is_new] = lines_.emplace(key, line_); !is_new) {
       fail(ErrorCode::invalid_argument, "{} was already set on line {}", key, first->second);
     }
@@ -145,9 +129,9 @@ void read_variables(Options& options) {
         detail::near_key(key).empty()) {
       continue;
     }
-    if (const auto error = detail::attempt([&] { detail::assign_option(options, key, value); })) {
-      fail(error->code(), "{}: {}", name, error->cause());
-    }
+    const auto error = detail::attempt(
+        [&] { detail::assign_option(options, key, detail::value_from_variable(key, value)); });
+    if (error) fail(error->code(), "{}: {}", name, error->cause());
   }
 }
 
@@ -190,11 +174,7 @@ std::string to_string(const Options& options) {
     if (std::exchange(section, key.substr(0, dot)) != section) {
       text += fmt::format("{}[{}]\n", text.empty() ? "" : "\n", section);
     }
-    std::string_view quote;
-    if (value.find_first_of("#;'\"") != std::string::npos || trimmed(value) != value) {
-      quote = value.find('"') == std::string::npos ? "\"" : "'";
-    }
-    text += fmt::format("{0} = {1}{2}{1}\n", key.substr(dot + 1), quote, value);
+    text += fmt::format("{} = {}\n", key.substr(dot + 1), detail::value_for_file(value));
   }
   return text;
 }

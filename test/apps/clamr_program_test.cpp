@@ -268,6 +268,10 @@ TEST_F(Program, FlagsWinOverVariablesAndThoseOverTheFile) {
     EXPECT_EQ(occurrences(text, line), 1) << line << " in " << text;
   }
   EXPECT_EQ(occurrences(options_for("-c 0 --dir ./x/../b/"), run_name), 1);
+  EXPECT_EQ(occurrences(options_for("-c 0"), "directory = checkpoint_output\n"), 1);
+  EXPECT_EQ(occurrences(options_for("-c 0 --resume --dir b"), "directory = b\n"), 1);
+  EXPECT_EQ(occurrences(options_for("--node-dir n"), "directory = n\n"), 1);
+  EXPECT_EQ(occurrences(options_for("--wall-time 1-00:00:01"), "wall_time = 86401 s\n"), 1);
   EXPECT_FALSE(std::filesystem::exists(folder / "b"));
 }
 

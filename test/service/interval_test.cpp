@@ -217,7 +217,7 @@ TEST(NamedOptions, CoverTuningStopsAndTraces) {
   for (const auto& bad : {std::pair{"tuning.max_overhead", "5"},
                           {"tuning.max_overhead", "0%"},
                           {"stop.signals", "KILL"},
-                          {"stop.wall_time", "1:30:00"},
+                          {"stop.wall_time", "1:30"},
                           {"stop.wall_time", "1.000"},
                           {"stop.margin", "-1 s"},
                           {"stop.margin", "1e308 days"}}) {

@@ -50,10 +50,10 @@ belay::Options options_in_force(const Team& team, const Settings& settings) {
   const belay::StopOptions& stop = options.stop;
   const bool asks_for_stop = stop.wall_time != belay::Seconds{} || !stop.file.empty() ||
                              (!stop.signals.empty() && stop.signals != usual_signals);
-  if (options.disk.every == belay::never && !reads_disk && !asks_for_stop) {
-    folder.clear();
-    options.stop = {};
-  }
+  const bool uses_disk = options.disk.every != belay::never || reads_disk || asks_for_stop;
+  if (!uses_disk) options.stop = {};
+  if (settings.print_options) return options;  // With the folders in which --resume would look.
+  if (!uses_disk) folder.clear();
   if (options.node.every == belay::never && !settings.resume) options.node.directory.clear();
   return options;
 }

@@ -118,6 +118,7 @@ class Flags {
   /// The same for a number of seconds.
   void add_seconds(const std::string& flag, const Keys& keys, const std::string& help) {
     add(flag, "SECONDS", help, [=, set = option_setter(flag, keys)](const std::string& text) {
+      if (text.find(':') != std::string::npos) return set(text);  // As Slurm writes it.
       set(fmt::format("{} s", number(flag, text, least_positive, largest)));
     });
   }
