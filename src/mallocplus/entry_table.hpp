@@ -50,6 +50,9 @@ class EntryTable {
   void close();
   [[nodiscard]] bool is_closed() const { return closed_; }
 
+  /// Any restore may put back the counters behind Patch::version, whichever names it covers. So
+  /// the application's versions can be compared only while this number stays the same.
+  std::uint64_t restores = 0;
   /// Set while a restore changes the state, and left set if it stops half-way.
   bool invalid = false;
 

@@ -20,6 +20,7 @@ struct PatchSet {
   /// Its copies since it was last restored, oldest first. The newest that a snapshot still holds
   /// lends the unchanged patches to the next.
   std::vector<std::weak_ptr<const SavedPatches>> copies;
+  std::uint64_t restores_before_copies = 0;  ///< See EntryTable::restores.
 
   /// Asks for the patches anew.
   const LivePatches& list(const ArraySpec& spec) {

@@ -18,6 +18,12 @@ std::uint64_t padded_piece(std::uint64_t bytes) {
   return (bytes + unit - 1) & ~(unit - 1);
 }
 
+// The registry's own versions only rise, so they outlast the restore of other names.
+void forget_copies_before_restore(PatchSet& set, std::uint64_t restores) {
+  if (std::exchange(set.restores_before_copies, restores) != restores && set.lister)
+    set.copies.clear();
+}
+
 SavedPatchesPtr newest_sound_copy(const PatchSet& set) {
   for (std::size_t left = set.copies.size(); left > 0; --left) {
     if (SavedPatchesPtr copy = set.copies[left - 1].lock()) {
@@ -65,6 +71,7 @@ class PatchPlanner {
         gpu_(entry.space() == Space::device ? entry.table->spaces().gpu().get() : nullptr),
         piece_bytes_(patch_piece_bytes(spec_)),
         audits_(entry.table->spaces().host_pool().kind() == BufferPool::Kind::write_protected) {
+    forget_copies_before_restore(*entry.patches, entry.table->restores);
     if (std::ranges::any_of(live_.listed(), &LivePatch::version))
       earlier_ = newest_sound_copy(*entry.patches);
     if (gpu_ != nullptr) require_device_memory();

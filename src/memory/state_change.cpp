@@ -78,6 +78,7 @@ void StateChange::remove_all_but(std::span<const SpecPtr> sorted, const Rollback
 
 void StateChange::commit(Pass& pass) {
   const bool was_invalid = std::exchange(table_->invalid, true);
+  ++table_->restores;
   for (const EntryPtr& entry : removals_) table_->erase(entry);
   pass.clear();
   for (Item& item : items_) {

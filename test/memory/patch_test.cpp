@@ -151,6 +151,41 @@ TEST(Patches, UnchangedOnesAreSharedAndNotRead) {
   EXPECT_TRUE(code.values() == saved);
 }
 
+TEST(Patches, AVersionMayComeAgainAfterARestoreThatLeftThemAlone) {
+  for (const std::string restore : {"rollback", "group", "only", "replay"}) {
+    const TempDir folder;
+    ProtectedState run({.disk = {.directory = folder / "ck"}});
+    run.state.allocate<int>("g/version", 1);
+    PatchOwner code(run.state, "u", 0, {.flags = kept, .checks = finite});
+    code.set(my_key(0), {8, 8}, 1, 7);
+    run.service.start();
+    run.service.snapshot({.level = Level::disk});
+    run.service.wait();
+    if (restore == "rollback") {
+      run.service.rollback();
+    } else if (restore == "group") {
+      EXPECT_FALSE(run.service.snapshot_group("g"));
+      run.service.rollback_group("g");
+    } else if (restore == "only") {
+      Checkpoint file(MPI_COMM_WORLD, folder / "ck");
+      file.restore(run.state, {.only = {"g/version"}});
+      file.close();
+    } else {
+      EXPECT_FALSE(run.service.check_replay([] {}));
+    }
+    code.set(my_key(0), {8, 8}, NAN, 7);
+    EXPECT_TRUE(run.service.check()) << restore;
+    code.set(my_key(0), {8, 8}, 2, 7);
+    const auto saved = code.values();
+    run.service.snapshot({.step = 1, .level = Level::disk});
+    run.service.wait();
+    Checkpoint file(MPI_COMM_WORLD, folder / "ck");
+    file.restore(run.state);
+    file.close();
+    EXPECT_TRUE(code.values() == saved) << restore;
+  }
+}
+
 TEST(Patches, MatchAModelThroughRandomRegridsAndSharingStaysBounded) {
   std::mt19937_64 random(11);
   ProtectedState run({.memory = {.depth = 3}});
