@@ -7,7 +7,8 @@
 namespace belay::limits {
 
 inline constexpr std::size_t name_bytes = 1024;
-inline constexpr std::size_t arrays = 100'000;
+inline constexpr std::size_t arrays =
+    100'000;  ///< Names in a registry. One of patches counts twice.
 inline constexpr std::size_t dimensions = 16;  ///< The rows count as one.
 inline constexpr std::size_t fields = 256;
 inline constexpr std::size_t element_bytes = std::size_t{1} << 20;

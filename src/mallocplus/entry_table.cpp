@@ -6,6 +6,12 @@
 #include "belay/limits.hpp"
 
 namespace belay::detail {
+namespace {
+
+// Node copies and files hold patches as two arrays: their data and their table.
+std::size_t counts_as(const ArraySpec& spec) { return spec.has(keyed) ? 2 : 1; }
+
+}  // namespace
 
 EntryTable::EntryTable(const RegistryOptions& options) : spaces_(options) {}
 
@@ -59,9 +65,9 @@ EntryPtr EntryTable::admit(const ArraySpec& spec) const {
     }
     return present;
   }
-  if (entries_.size() >= limits::arrays) {
-    fail(ErrorCode::limit_exceeded, at_array(spec.name), "a registry holds at most {} names",
-         limits::arrays);
+  if (counted_names_ + counts_as(spec) > limits::arrays) {
+    fail(ErrorCode::limit_exceeded, at_array(spec.name),
+         "a registry holds at most {} names, and a name of patches counts as two", limits::arrays);
   }
   if (spec.has(restart_data)) require_no_group_clash(spec.name);
   return nullptr;
@@ -99,6 +105,7 @@ EntryPtr EntryTable::revive(const ArraySpec& spec) {
 EntryPtr EntryTable::insert(SpecPtr spec) {
   EntryPtr entry = revive(*spec);
   entries_.emplace(spec->name, entry);
+  counted_names_ += counts_as(*spec);
   restart_entries_stale_ = restart_entries_stale_ || spec->has(restart_data);
   entry->spec = std::move(spec);
   entry->table = this;
@@ -113,7 +120,7 @@ void EntryTable::erase(const EntryPtr& entry) {
     removed_after_sweep_ = removed_.size();
   }
   removed_.emplace(held->spec->name, held);
-  entries_.erase(held->spec->name);
+  counted_names_ -= entries_.erase(held->spec->name) * counts_as(*held->spec);
   restart_entries_stale_ = restart_entries_stale_ || held->spec->has(restart_data);
   held->table = nullptr;
   held->clear();

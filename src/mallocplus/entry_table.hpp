@@ -62,6 +62,7 @@ class EntryTable {
 
   Spaces spaces_;
   Entries entries_;
+  std::size_t counted_names_ = 0;
   std::multimap<std::string, std::weak_ptr<Entry>, std::less<>> removed_;
   std::size_t removed_after_sweep_ = 0;
   std::vector<Entry*> restart_entries_;

@@ -276,5 +276,17 @@ TEST(BufferPool, WastesAtMostAnEighth) {
   }
 }
 
+TEST(Registry, ANameOfPatchesCountsAsTwo) {
+  Registry state;
+  state.allocate_patches<double>("p", 1);
+  for (std::size_t at = 3; at < limits::arrays; ++at) state.allocate<int>(std::to_string(at), 0);
+  EXPECT_TRUE(throws(ErrorCode::limit_exceeded, "counts as two",
+                     [&] { state.allocate_patches<double>("q", 1); }));
+  state.allocate<int>("last", 0);
+  EXPECT_TRUE(throws(ErrorCode::limit_exceeded, "at most", [&] { state.allocate<int>("a", 0); }));
+  state.remove("p");
+  EXPECT_NO_THROW(state.allocate_patches<double>("q", 1));
+}
+
 }  // namespace
 }  // namespace belay::test
