@@ -21,21 +21,31 @@ bool EntryTable::has_restart_data_on_device() {
                              [](const Entry* entry) { return entry->spec->has(on_device); });
 }
 
-std::span<Entry* const> EntryTable::restart_entries() {
-  if (restart_entries_stale_) {
-    restart_entries_.clear();
-    for (const auto& [name, entry] : entries_) {
-      if (entry->spec->has(restart_data)) restart_entries_.push_back(entry.get());
-    }
-    restart_entries_stale_ = false;
+std::ranges::subrange<EntryTable::Entries::const_iterator> EntryTable::entries(
+    std::string_view prefix) const {
+  const auto first = entries_.lower_bound(prefix);
+  const auto is_member = [&](const auto& item) { return item.first.starts_with(prefix); };
+  return {first, std::find_if_not(first, entries_.end(), is_member)};
+}
+
+void EntryTable::list_restart_entries(std::string_view prefix, std::vector<Entry*>& list) const {
+  list.clear();
+  for (const auto& [name, entry] : entries(prefix)) {
+    if (entry->spec->has(restart_data)) list.push_back(entry.get());
   }
+}
+
+std::span<Entry* const> EntryTable::restart_entries() {
+  if (restart_entries_stale_) list_restart_entries("", restart_entries_);
+  restart_entries_stale_ = false;
   return restart_entries_;
 }
 
+// Not a part of the whole list, which every regrid of a group would have to make anew.
 std::span<Entry* const> EntryTable::restart_entries(std::string_view prefix) {
-  return std::ranges::equal_range(restart_entries(), prefix, {}, [&](const Entry* entry) {
-    return std::string_view(entry->spec->name).substr(0, prefix.size());
-  });
+  if (prefix.empty()) return restart_entries();
+  list_restart_entries(prefix, group_entries_);
+  return group_entries_;
 }
 
 EntryPtr EntryTable::find(std::string_view name) const {
@@ -83,11 +93,7 @@ void EntryTable::require_no_group_clash(const std::string& name) const {
   for (auto end = name.find('/'); end != std::string::npos; end = name.find('/', end + 1)) {
     if (const EntryPtr group = find(std::string_view(name).substr(0, end))) refuse(*group);
   }
-  const std::string prefix = name + '/';
-  for (auto member = entries_.lower_bound(prefix);
-       member != entries_.end() && member->first.starts_with(prefix); ++member) {
-    refuse(*member->second);
-  }
+  for (const auto& [member_name, member] : entries(name + '/')) refuse(*member);
 }
 
 EntryPtr EntryTable::revive(const ArraySpec& spec) {

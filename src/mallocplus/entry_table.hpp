@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <ranges>
 #include <span>
 #include <string>
 #include <string_view>
@@ -29,9 +30,12 @@ class EntryTable {
 
   [[nodiscard]] Spaces& spaces() { return spaces_; }
   [[nodiscard]] const Entries& entries() const { return entries_; }
+  /// Those whose names begin with `prefix`, at a cost that follows their number.
+  [[nodiscard]] std::ranges::subrange<Entries::const_iterator> entries(
+      std::string_view prefix) const;
   /// The restart data, in the order of its names.
   [[nodiscard]] std::span<Entry* const> restart_entries();
-  /// The part of it whose names begin with `prefix`.
+  /// The part of it whose names begin with `prefix`. Good until another prefix is asked for.
   [[nodiscard]] std::span<Entry* const> restart_entries(std::string_view prefix);
   [[nodiscard]] bool has_restart_data_on_device();
   /// Null if there is none.
@@ -57,6 +61,7 @@ class EntryTable {
   bool invalid = false;
 
  private:
+  void list_restart_entries(std::string_view prefix, std::vector<Entry*>& list) const;
   void require_no_group_clash(const std::string& name) const;
   EntryPtr revive(const ArraySpec& spec);
 
@@ -66,6 +71,7 @@ class EntryTable {
   std::multimap<std::string, std::weak_ptr<Entry>, std::less<>> removed_;
   std::size_t removed_after_sweep_ = 0;
   std::vector<Entry*> restart_entries_;
+  std::vector<Entry*> group_entries_;
   bool restart_entries_stale_ = false;
   bool closed_ = false;
 };

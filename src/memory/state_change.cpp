@@ -68,10 +68,8 @@ void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t gh
 
 void StateChange::remove_all_but(std::span<const SpecPtr> sorted, const RollbackScope& scope) {
   const auto name_of = [](const SpecPtr& spec) -> const std::string& { return spec->name; };
-  for (const auto& [name, entry] : table_->entries()) {
-    if (entry->spec->has(scratch) || (entry->spec->has(kept) && !scope.as_restart) ||
-        !name.starts_with(scope.prefix))
-      continue;
+  for (const auto& [name, entry] : table_->entries(scope.prefix)) {
+    if (entry->spec->has(scratch) || (entry->spec->has(kept) && !scope.as_restart)) continue;
     if (!std::ranges::binary_search(sorted, name, {}, name_of)) removals_.push_back(entry);
   }
 }

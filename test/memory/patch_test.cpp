@@ -392,6 +392,19 @@ TEST(Groups, OneLevelGoesBackAlone) {
   EXPECT_GT(run.service.statistics().group_seconds, 0);
 }
 
+TEST(Groups, ARegridLeavesNamesOnBothSidesAlone) {
+  ProtectedState run;
+  for (const char* name : {"g.", "g/a", "g0/a"}) run.state.allocate<int>(name, 1);
+  run.service.start();
+  EXPECT_FALSE(run.service.snapshot_group("g"));
+  run.state.remove("g/a");
+  for (const char* name : {"g-", "g/0", "g/z", "g0/b"}) run.state.allocate<int>(name, 1);
+  run.service.rollback_group("g");
+  for (const char* name : {"g-", "g.", "g/a", "g0/a", "g0/b"})
+    EXPECT_TRUE(run.state.contains(name));
+  for (const char* name : {"g/0", "g/z"}) EXPECT_FALSE(run.state.contains(name));
+}
+
 TEST(Groups, ACopyEndsWithItsStep) {
   ProtectedState run;
   run.ramp("level/u", 4, 0);
