@@ -39,3 +39,21 @@ belay_add_cached_test(cluster_disk_sweep_test PROGRAM disk_store_test RANKS 2 FI
                            BELAY_TEST_THREADS=funneled)
 belay_add_cached_test(cluster_node_sweep_test PROGRAM node_store_test RANKS 3 FILTER NodeSweep.*
                       WITH NODE_CACHE_FRESH_NAME=killed NODE_CACHE_LOCKS=local NODE_CACHE_NFS=1)
+
+add_library(belay_test_job_state STATIC job_state.cpp)
+target_link_libraries(belay_test_job_state PUBLIC belay::belay)
+target_compile_options(belay_test_job_state PRIVATE -O1)
+
+# Also for trying a real file system by hand. Without arguments it prints its usage.
+add_executable(cluster_job job.cpp)
+target_link_libraries(cluster_job PRIVATE belay_test_job_state)
+
+find_package(nlohmann_json REQUIRED)
+belay_add_test(cluster_test SERIAL TIMEOUT 600
+               SOURCES cluster.cpp links_test.cpp missing_folder_test.cpp ownership_test.cpp
+                       writes_test.cpp
+               LINKS belay_test_job_state belay_test_launch nlohmann_json::nlohmann_json)
+add_dependencies(cluster_test belay_node_cache belay_tool cluster_job)
+target_compile_definitions(cluster_test PRIVATE
+  BELAY_TOOL="$<TARGET_FILE:belay_tool>" CLUSTER_JOB="$<TARGET_FILE:cluster_job>"
+  NODE_CACHE="$<TARGET_FILE:belay_node_cache>" POLITE_POLLING="$<TARGET_FILE:belay_polite_polling>")
