@@ -57,3 +57,5 @@ add_dependencies(cluster_test belay_node_cache belay_tool cluster_job)
 target_compile_definitions(cluster_test PRIVATE
   BELAY_TOOL="$<TARGET_FILE:belay_tool>" CLUSTER_JOB="$<TARGET_FILE:cluster_job>"
   NODE_CACHE="$<TARGET_FILE:belay_node_cache>" POLITE_POLLING="$<TARGET_FILE:belay_polite_polling>")
+
+belay_add_test(cluster_signals_test SERIAL SOURCES signals_test.cpp LINKS belay::belay)
