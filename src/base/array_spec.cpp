@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 #include "base/text.hpp"
 #include "belay/limits.hpp"
 
@@ -55,6 +56,7 @@ bool has_numbers(const ElementType& type) {
 }
 
 void validate_options(const ArrayOptions& options, const ElementType& type) {
+  const DefaultFloatEnv float_env;
   if (!options.layout.empty()) validate_label(options.layout, "layout");
   require(options.granule != 0, "its granule cannot be 0");
   if (count_of(options.flags, local_index | global_index) != 0) {

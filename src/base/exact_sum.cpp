@@ -5,6 +5,9 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <optional>
+
+#include "base/float_env.hpp"
 
 // The sum is a fixed-point number whose lowest bit is 2^-1074, the smallest double.
 
@@ -78,7 +81,7 @@ void ExactSum::add(double term) {
   const auto bits = std::bit_cast<std::uint64_t>(term);
   const auto exponent = static_cast<int>(bits >> fraction_bits & 0x7ff);
   std::uint64_t significand = bits & ((std::uint64_t{1} << fraction_bits) - 1);
-  const std::int64_t sign = std::signbit(term) ? -1 : 1;
+  const std::int64_t sign = bits >> 63 != 0 ? -1 : 1;
   if (exponent == 0x7ff) {
     const std::size_t infinity = sign > 0 ? 1 : 2;
     words_[digit_count + (significand != 0 ? 0 : infinity)] = 1;
@@ -96,18 +99,19 @@ void ExactSum::add(double term) {
 }
 
 void ExactSum::add(std::span<const double> terms) {
-  while (!terms.empty()) {
-    const auto chunk = terms.first(std::min(chunk_terms, terms.size()));
+  std::optional<detail::DefaultFloatEnv> float_env;  // Single terms take only integer arithmetic.
+  if (terms.size() >= chunk_terms) float_env.emplace();
+  for (; terms.size() >= chunk_terms; terms = terms.subspan(chunk_terms)) {
     double coarse = 0;
     double fine = 0;
-    if (chunk.size() == chunk_terms && split_chunk(chunk.data(), coarse, fine)) {
+    if (split_chunk(terms.data(), coarse, fine)) {
       add(coarse);
       add(fine);
     } else {
-      for (const double term : chunk) add(term);
+      for (const double term : terms.first(chunk_terms)) add(term);
     }
-    terms = terms.subspan(chunk.size());
   }
+  for (const double term : terms) add(term);
 }
 
 void ExactSum::add(const ExactSum& other) {
@@ -126,6 +130,7 @@ void ExactSum::carry() {
 }
 
 double ExactSum::value() const {
+  const detail::DefaultFloatEnv float_env;
   const bool plus_infinity = words_[digit_count + 1] != 0;
   const bool minus_infinity = words_[digit_count + 2] != 0;
   if (words_[digit_count] != 0 || (plus_infinity && minus_infinity)) {

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 #include "base/quantity.hpp"
 #include "base/signal_names.hpp"
 #include "belay/limits.hpp"
@@ -227,6 +228,7 @@ std::string beyond_ascii(std::string_view text) {
 }  // namespace
 
 std::vector<OptionText> list_options(const Options& options) {
+  const DefaultFloatEnv float_env;
   Options copy = options;
   std::vector<OptionText> list;
   for_each_option(copy,
@@ -249,6 +251,7 @@ OptionKind kind_of_option(std::string_view key) {
 }
 
 void assign_option(Options& options, std::string_view key, std::string_view value) {
+  const DefaultFloatEnv float_env;
   if (key.starts_with(hint_prefix)) {
     const std::string name(key.substr(hint_prefix.size()));
     if (name.empty() || name.size() >= MPI_MAX_INFO_KEY || value.empty() ||

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "base/float_env.hpp"
+
 namespace belay::detail {
 namespace {
 
@@ -62,6 +64,7 @@ std::string json_string(std::string_view text) {
 }
 
 std::string format_seconds(double seconds) {
+  const DefaultFloatEnv float_env;
   if (seconds == 0) return "0 s";
   if (seconds < 1e-3) return fmt::format("{:.1f} us", 1e6 * seconds);
   if (seconds < 1) return fmt::format("{:.2f} ms", 1e3 * seconds);
@@ -70,6 +73,7 @@ std::string format_seconds(double seconds) {
 
 std::string format_bytes(std::uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
+  const DefaultFloatEnv float_env;
   constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   double value = static_cast<double>(bytes) / 1024;
   std::size_t unit = 0;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/float_env.hpp"
 #include "base/scalar_dispatch.hpp"
 
 namespace belay::detail {
@@ -68,6 +69,7 @@ bool can_convert(const ElementType& from, const ElementType& to) {
 std::optional<std::uint64_t> convert(const ElementType& from, const std::byte* source,
                                      const ElementType& to, std::byte* destination,
                                      std::uint64_t elements) {
+  const DefaultFloatEnv float_env;
   if (elements == 0) return std::nullopt;
   std::fill_n(destination, elements * to.size(), std::byte{});
   for (const auto& pair : common_fields(from, to)) {

@@ -7,6 +7,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "base/float_env.hpp"
 #include "base/scalar_dispatch.hpp"
 
 namespace belay::detail {
@@ -88,6 +89,7 @@ std::string describe_number(T value, const Checks& checks, const std::string& su
 }  // namespace
 
 LaneRange lane_range(const ElementType& type, const Checks& checks) {
+  const DefaultFloatEnv float_env;
   switch (uniform_scalar(type)) {
     case Scalar::float32:
       return lane_of<float>(Lane::float32, checks);
@@ -103,6 +105,7 @@ LaneRange lane_range(const ElementType& type, const Checks& checks) {
 void for_each_range(
     const ElementType& type, const Checks& checks,
     const std::function<void(const Field&, std::uint64_t min, std::uint64_t max)>& visit) {
+  const DefaultFloatEnv float_env;
   for_each_number(type, [&](const Field& member) {
     std::uint64_t min = 0;
     std::uint64_t max = 0;
@@ -117,6 +120,7 @@ void for_each_range(
 
 std::optional<std::uint64_t> first_out_of_range(const ElementType& type, const Checks& checks,
                                                 std::span<const std::byte> elements) {
+  const DefaultFloatEnv float_env;
   const std::size_t stride = type.size();
   const std::uint64_t count = elements.size() / stride;
   std::uint64_t first = count;
@@ -136,6 +140,7 @@ std::optional<std::uint64_t> first_out_of_range(const ElementType& type, const C
 
 std::string describe_out_of_range(const ElementType& type, const Checks& checks,
                                   const std::byte* element) {
+  const DefaultFloatEnv float_env;
   std::string text;
   for_each_number(type, [&](const Field& member) {
     with_scalar(member.scalar, [&]<class T>(T) {

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 #include "base/text.hpp"
 #include "belay/limits.hpp"
 #include "mallocplus/system_allocator.hpp"
@@ -142,6 +143,7 @@ Allocation* BufferPool::create(std::size_t size_class) {
   auto allocation = std::make_unique<Allocation>();
   allocation->capacity = capacity_of(size_class);
   const auto error = attempt([&] {
+    const CallersFloatEnv callers_env;
     allocation->data = static_cast<std::byte*>(
         allocator_->allocate(allocation->capacity, alignment_for(allocation->capacity)));
   });
@@ -169,6 +171,7 @@ void BufferPool::make_room(std::size_t size_class, std::uint64_t room) {
 
 void BufferPool::free_one(std::size_t size_class) {
   const std::unique_ptr<Allocation> allocation(reuse(size_class));
+  const CallersFloatEnv callers_env;
   allocator_->deallocate(allocation->data, allocation->capacity,
                          alignment_for(allocation->capacity));
 }

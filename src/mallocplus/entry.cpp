@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 #include "mallocplus/entry_table.hpp"
 
 namespace belay::detail {
@@ -15,11 +16,17 @@ std::uint64_t rounded_up(std::uint64_t count) {
   return (count + unit - 1) / unit * unit;
 }
 
+template <class Work>
+decltype(auto) ask_binding(const ArraySpec& spec, Work&& work) {
+  const CallersFloatEnv callers_env;
+  return blaming(spec.name, std::forward<Work>(work));
+}
+
 }  // namespace
 
 std::uint64_t Entry::rows() {
   if (!binding) return owned.rows;
-  const std::uint64_t elements = blaming(spec->name, [&] { return binding->size(); });
+  const std::uint64_t elements = ask_binding(*spec, [&] { return binding->size(); });
   const std::uint64_t all_rows = elements / spec->row_elements;
   if (elements % spec->row_elements != 0) {
     fail(ErrorCode::size_mismatch, at_array(spec->name), "its {} elements are not whole rows of {}",
@@ -39,7 +46,7 @@ std::uint64_t Entry::capacity_rows() {
 
 std::byte* Entry::data() const {
   if (!binding) return owned.buffer.data();
-  return static_cast<std::byte*>(blaming(spec->name, [&] { return binding->data(); }));
+  return static_cast<std::byte*>(ask_binding(*spec, [&] { return binding->data(); }));
 }
 
 std::span<std::byte> Entry::bytes(std::uint64_t first_row, std::uint64_t count) const {
@@ -102,7 +109,7 @@ void Entry::overwrite(std::uint64_t new_rows) {
 void Entry::reserve(std::uint64_t new_rows) {
   const std::uint64_t needed = bytes_with_ghosts(new_rows, ghost_rows);
   if (binding) {
-    blaming(spec->name, [&] { binding->reserve(needed / spec->type.size()); });
+    ask_binding(*spec, [&] { binding->reserve(needed / spec->type.size()); });
     return;
   }
   if (needed > owned.buffer.capacity()) move_to(needed);
@@ -111,7 +118,7 @@ void Entry::reserve(std::uint64_t new_rows) {
 
 void Entry::set_ghost_rows(std::uint64_t ghosts) {
   if (binding) {
-    const std::uint64_t elements = blaming(spec->name, [&] { return binding->size(); });
+    const std::uint64_t elements = ask_binding(*spec, [&] { return binding->size(); });
     if (ghosts > elements / spec->row_elements) {
       fail(ErrorCode::size_mismatch, at_array(spec->name), "its {} rows cannot include {} ghosts",
            elements / spec->row_elements, ghosts);
@@ -128,7 +135,7 @@ void Entry::set_ghost_rows(std::uint64_t ghosts) {
 
 void Entry::prepare_binding(std::uint64_t new_rows, std::uint64_t ghosts) {
   const std::uint64_t elements = bytes_with_ghosts(new_rows, ghosts) / spec->type.size();
-  blaming(spec->name, [&] {
+  ask_binding(*spec, [&] {
     const std::uint64_t present = binding->size();
     if (elements != present && !binding->resizable()) {
       fail(ErrorCode::size_mismatch, "it is bound to {} elements and cannot be resized to {}",
@@ -140,7 +147,7 @@ void Entry::prepare_binding(std::uint64_t new_rows, std::uint64_t ghosts) {
 
 void Entry::resize_binding(std::uint64_t new_rows, std::uint64_t ghosts) {
   const std::uint64_t elements = (new_rows + ghosts) * spec->row_elements;
-  blaming(spec->name, [&] {
+  ask_binding(*spec, [&] {
     if (binding->size() != elements) binding->resize(elements);
     if (binding->size() != elements) {
       fail(ErrorCode::size_mismatch, "it has {} elements after being resized to {}",

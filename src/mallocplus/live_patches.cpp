@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 
 namespace belay {
 
@@ -71,7 +72,7 @@ void LivePatches::list(const ArraySpec& spec, const PatchLister& lister) {
 
   elements_ = 0;
   AnyPatchList list(*this);
-  lister(list);
+  call_application(lister, list);
   std::ignore = spec.bytes_of(elements_);
   by_key_.resize(size());
   by_address_.resize(size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/float_env.hpp"
 #include "mallocplus/system_allocator.hpp"
 
 namespace belay::detail {
@@ -13,7 +14,9 @@ Spaces::Spaces(const RegistryOptions& options)
       wanted_(options.gpu) {}
 
 const std::shared_ptr<DeviceContext>& Spaces::gpu() {
-  if (!gpu_) use_device(open_cuda_device(wanted_.ordinal));
+  if (gpu_) return gpu_;
+  const DefaultFloatEnv float_env;  // The driver starts threads.
+  use_device(open_cuda_device(wanted_.ordinal));
   return gpu_;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 #include "base/text.hpp"
 
 namespace belay::detail {
@@ -40,6 +41,7 @@ void Budget::hold(const Buffer& buffer) const {
 }
 
 void Budget::relieve(std::uint64_t wanted) const {
+  const DefaultFloatEnv float_env;  // A stream's callback comes here as it writes.
   if (relief_ && relief_()) return;
   fail(ErrorCode::limit_exceeded,
        "memory.budget is too small: of its {}, snapshots that have to stay take {}, and {} more "

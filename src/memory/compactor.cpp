@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 #include "base/thread.hpp"
 
 namespace belay::detail {
@@ -46,6 +47,7 @@ void Compactor::start(std::span<const SnapshotPtr> snapshots, const Budget& budg
 
 // What fails stays as it is, which costs only room.
 void Compactor::run(BufferPool& pool, std::uint64_t limit) {
+  const DefaultFloatEnv float_env;
   for (Task& task : tasks_) {
     if (stop_) break;
     std::ignore = attempt([&] {

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 #include "memory/patch_jobs.hpp"
 
 namespace belay::detail {
@@ -60,6 +61,7 @@ void Pass::clear() {
 }
 
 std::span<const PassJob> Pass::run() {
+  const DefaultFloatEnv float_env;
   device_.start(device_jobs_);
   const auto error = attempt([&] { run_host_jobs(); });
   device_.finish(device_jobs_);
@@ -71,6 +73,7 @@ std::span<const PassJob> Pass::run() {
 }
 
 void Pass::run_host_jobs() {
+  const DefaultFloatEnv float_env;
   streaming_ = written_ >= streaming_from;
   if (team_.has_helpers() && read_ >= threads_from) {
     run_on_team();
@@ -175,6 +178,7 @@ void Pass::run_on_team() {
   for (const PassJob& job : jobs_) block_ends_.push_back(blocks += blocks_in(job));
   std::atomic<std::uint64_t> next = 0;
   auto work = [&] {
+    const DefaultFloatEnv float_env;  // A helper has the traps of the thread that started it.
     Worker worker;
     std::size_t index = 0;
     for (std::uint64_t block = 0; (block = next.fetch_add(blocks_per_share)) < blocks;) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 #include "memory/patch_jobs.hpp"
 
 namespace belay::detail {
@@ -68,7 +69,7 @@ void PatchDelivery::allocate(PatchSet& set) {
   if (!set.lister) {
     set.owned = std::move(owned_);
   } else if (set.allocator) {
-    set.allocator(wanted_);
+    call_application(set.allocator, wanted_);
   }
 }
 

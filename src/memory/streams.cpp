@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 #include "mallocplus/entry_table.hpp"
 #include "memory/stream_storage.hpp"
 
@@ -68,11 +69,11 @@ OwnedRows save_stream(Entry& entry, const Budget& budget) {
   bool failed = false;
   if (entry.stream->save) {
     std::ostream out(&writer);
-    entry.stream->save(out);
+    call_application(entry.stream->save, out);
     failed = out.fail();
   } else {
     const auto file = open_file(writer, "w");
-    entry.stream->save_file(file.get());
+    call_application(entry.stream->save_file, file.get());
     failed = std::fflush(file.get()) != 0 || std::ferror(file.get()) != 0;
   }
   OwnedRows written = writer.finish();
@@ -85,9 +86,9 @@ void load_stream(const StreamCallbacks& callbacks, std::span<const std::byte> by
   StreamReader reader(bytes);
   if (callbacks.load) {
     std::istream in(&reader);
-    callbacks.load(in);
+    call_application(callbacks.load, in);
   } else {
-    callbacks.load_file(open_file(reader, "r").get());
+    call_application(callbacks.load_file, open_file(reader, "r").get());
   }
 }
 

@@ -1,11 +1,27 @@
 #include <fmt/core.h>
 
+#include <cfenv>
 #include <charconv>
 
 #include "bindings/c/handles.hpp"
 
 namespace belay::c {
 namespace {
+
+// Reading a bound rounds, and comparing one that is NaN is invalid. The caller may trap both.
+class HeldFloatTraps {
+ public:
+  HeldFloatTraps() {
+    std::feholdexcept(&callers_);
+    std::fesetround(FE_TONEAREST);
+  }
+  HeldFloatTraps(const HeldFloatTraps&) = delete;
+  HeldFloatTraps& operator=(const HeldFloatTraps&) = delete;
+  ~HeldFloatTraps() { std::fesetenv(&callers_); }
+
+ private:
+  std::fenv_t callers_{};
+};
 
 std::string_view without_blanks(std::string_view text) {
   while (text.starts_with(' ')) text.remove_prefix(1);
@@ -38,6 +54,7 @@ Checks checks_from(std::string_view name) {
 }
 
 void set_detail(ArrayOptions& options, std::string_view key, std::string_view value) {
+  const HeldFloatTraps held;
   Checks& checks = options.checks;
   if (key == "layout") {
     options.layout = value;
