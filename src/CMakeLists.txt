@@ -36,6 +36,7 @@ add_subdirectory(memory)
 add_subdirectory(disk)
 add_subdirectory(node)
 add_subdirectory(restore)
+add_subdirectory(levels)
 add_subdirectory(service)
 add_subdirectory(bindings)
 

@@ -11,6 +11,7 @@
 namespace belay {
 
 class Service;
+struct NodeOptions;
 
 /// Local. Whether this is plain memory of a GPU. It starts no CUDA in a process that uses none.
 BELAY_API bool is_on_device(const void* address);
@@ -21,5 +22,18 @@ BELAY_API bool is_on_device(const void* address);
 /// throws and leaves `destination` as it was.
 BELAY_API void read_from_snapshot(Service& service, std::uint64_t id, std::string_view array,
                                   std::span<std::byte> destination);
+
+/// Local, and all ranks call it or none. Forgets the snapshot that begin_snapshot has begun, if
+/// any.
+BELAY_API void cancel_snapshot(Service& service);
+
+/// Collective, before the run begins. Gives the service one more set of node copies, with its own
+/// redundancy, NodeOptions::run_name and kept snapshots, and returns its number. They count from
+/// 0, which is that of Options::node if that is on. Rollbacks and resume look at all of them.
+BELAY_API int add_node_store(Service& service, const NodeOptions& options);
+/// Collective. Saves to Level::node go to this one from now on. Resuming from one selects it.
+BELAY_API void select_node_store(Service& service, int number);
+/// Local.
+BELAY_API int selected_node_store(const Service& service);
 
 }  // namespace belay

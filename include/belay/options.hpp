@@ -45,6 +45,7 @@ inline constexpr Interval automatic{Interval::Automatic{}};
 /// Applies only while some restart data is on_device.
 struct DeviceOptions {
   Interval every = 1;
+  /// Snapshots kept. With 0 the GPU holds none, and they go straight to the host.
   int depth = 2;
   /// The most bytes of arrays that one rank's snapshots may hold on the GPU, the one being taken
   /// included. The ring gets shallower to fit, and then snapshots go to the host. 0 sets no limit.

@@ -1,6 +1,7 @@
 belay_add_layer(base
   SOURCES
     array_spec.cpp
+    configure.cpp
     element_type.cpp
     error.cpp
     exact_sum.cpp

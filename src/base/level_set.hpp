@@ -19,6 +19,10 @@ struct PerLevel {
 
 struct LevelSet : PerLevel<bool> {
   [[nodiscard]] bool any() const { return values != decltype(values){}; }
+  LevelSet& operator|=(const LevelSet& other) {
+    for (const Level level : all_levels) (*this)[level] = (*this)[level] || other[level];
+    return *this;
+  }
 };
 
 }  // namespace belay::detail

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 #include "base/text.hpp"
 
 namespace belay::detail {
@@ -14,7 +15,7 @@ void Log::say(Severity severity, fmt::string_view format, fmt::format_args args)
   std::ignore = attempt([&] {
     const std::string message = printable(fmt::vformat(format, args));
     if (logger_) {
-      logger_(severity, message);
+      call_application(logger_, severity, message);
     } else if (severity == Severity::warning) {
       fmt::print(stderr, "belay: warning: {}\n", message);
     }

@@ -56,7 +56,7 @@ template <class Visit>
 void for_each_option(Options& options, Visit&& visit) {
   DeviceOptions& device = options.device;
   visit("device.every", device.every);
-  visit("device.depth", Whole{device.depth, 1, INT_MAX});
+  visit("device.depth", Whole{device.depth, 0, INT_MAX});
   visit("device.budget", Bytes{device.budget, 0});
   MemoryOptions& memory = options.memory;
   visit("memory.every", memory.every);

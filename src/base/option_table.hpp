@@ -29,6 +29,9 @@ void assign_option(Options& options, std::string_view key, std::string_view valu
 /// The known key within a few keystrokes of this one, or the empty string.
 std::string near_key(std::string_view key);
 
+/// Applies the file, or else the one that BELAY_CONFIG names, and then the BELAY_* variables.
+void read_overrides(Options& options, const std::filesystem::path& file);
+
 /// Local. Throws for the first option that is out of range or contradicts another.
 void validate_options(const Options& options);
 }  // namespace belay::detail

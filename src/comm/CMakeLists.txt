@@ -9,5 +9,4 @@ belay_add_layer(comm
     request.cpp
     total.cpp
     transfer.cpp
-  USES base
-  LINKS PkgConfig::BELAY_INIH)
+  USES base)

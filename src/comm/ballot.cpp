@@ -7,12 +7,25 @@ namespace belay::detail {
 namespace {
 
 std::string_view call_name(std::int64_t call) {
-  constexpr std::array names{"the constructor", "start",          "resume",
-                             "restart",         "finish_step",    "check",
-                             "snapshot",        "begin_snapshot", "commit_snapshot",
-                             "rollback",        "wait",           "Checkpoint::restore",
-                             "check_group",     "snapshot_group", "rollback_group",
-                             "check_replay",    "job_statistics", "close"};
+  constexpr std::array names{"the constructor",
+                             "start",
+                             "resume",
+                             "restart",
+                             "finish_step",
+                             "check",
+                             "snapshot",
+                             "begin_snapshot",
+                             "commit_snapshot",
+                             "rollback",
+                             "wait",
+                             "Checkpoint::restore",
+                             "check_group",
+                             "snapshot_group",
+                             "rollback_group",
+                             "check_replay",
+                             "job_statistics",
+                             "a call for node stores",
+                             "close"};
   return static_cast<std::size_t>(call) < names.size() ? names[call] : "another collective call";
 }
 
@@ -29,10 +42,10 @@ struct Slots {
     [[nodiscard]] Tally::Range range() const { return {~not_min, max}; }
   };
 
-  Pair call, step, arguments, schema, replicas;
+  Pair call, step, arguments, schema, replicas, judge;
   std::int64_t not_fault_rank, not_time, overflowed, not_device_depth;
   PerLevel<std::int64_t> overdue{}, working{}, pace{};
-  std::int64_t urge = 0, trace_is_due = 0, evicted_id = 0;
+  std::int64_t stop = 0, trouble = 0, trace_is_due = 0, evicted_id = 0;
 };
 
 }  // namespace
@@ -43,6 +56,7 @@ Tally count_votes(const Comm& comm, const Vote& mine) {
               Slots::Pair(mine.arguments),
               Slots::Pair(mine.schema),
               Slots::Pair(mine.replicas),
+              Slots::Pair(mine.judge),
               mine.has_fault ? ~comm.rank() : INT64_MIN,
               ~flip_negative(std::bit_cast<std::int64_t>(mine.time)),
               mine.overflowed,
@@ -52,7 +66,8 @@ Tally count_votes(const Comm& comm, const Vote& mine) {
     slots.working[level] = mine.working[level];
   }
   slots.pace = mine.pace;
-  slots.urge = static_cast<std::int64_t>(mine.urge);
+  slots.stop = static_cast<std::int64_t>(mine.stop);
+  slots.trouble = static_cast<std::int64_t>(mine.trouble);
   slots.trace_is_due = mine.trace_is_due;
   slots.evicted_id = static_cast<std::int64_t>(mine.evicted_id);
   auto words = std::bit_cast<std::array<std::int64_t, sizeof(Slots) / sizeof(std::int64_t)>>(slots);
@@ -65,6 +80,7 @@ Tally count_votes(const Comm& comm, const Vote& mine) {
               slots.arguments.range(),
               slots.schema.range(),
               slots.replicas.range(),
+              slots.judge.range(),
               std::move(error),
               slots.not_fault_rank == INT64_MIN
                   ? std::nullopt
@@ -80,7 +96,8 @@ Tally count_votes(const Comm& comm, const Vote& mine) {
   }
   tally.pace = slots.pace;
   tally.evicted_id = slots.evicted_id;
-  tally.urge = static_cast<Urge>(slots.urge);
+  tally.stop = static_cast<StopRequest>(slots.stop);
+  tally.trouble = static_cast<Trouble>(slots.trouble);
   tally.trace_is_due = slots.trace_is_due != 0;
   return tally;
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 #include "disk/byte_order.hpp"
 #include "disk/stored_file.hpp"
 #include "encode/md5.hpp"
@@ -13,6 +14,7 @@ namespace {
 /// Runs `work`, and names the file in whatever it throws.
 template <class Work>
 decltype(auto) in_file(const std::filesystem::path& path, Work&& work) {
+  const DefaultFloatEnv float_env;
   try {
     return std::forward<Work>(work)();
   } catch (...) {

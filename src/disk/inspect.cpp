@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/float_env.hpp"
 #include "disk/folder/listing.hpp"
 #include "disk/genericio/writer.hpp"
 #include "disk/write_checkpoint.hpp"
@@ -14,6 +15,13 @@ using detail::CheckpointFile;
 using detail::fail;
 
 constexpr int read_retries = 3;
+
+ProgressCallback as_application(const ProgressCallback& progress) {
+  if (!progress) return {};
+  return [&](std::uint64_t done, std::uint64_t total) {
+    detail::call_application(progress, done, total);
+  };
+}
 
 // One writer's part of a file, as if it were a snapshot.
 class WriterView final : public detail::SnapshotView {
@@ -94,14 +102,17 @@ void CheckpointReader::read(std::size_t array, std::uint64_t offset,
 }
 
 std::string CheckpointReader::compute_md5(std::size_t array, const ProgressCallback& progress) {
-  return open(array).file.compute_md5(array, progress);
+  const detail::DefaultFloatEnv float_env;
+  return open(array).file.compute_md5(array, as_application(progress));
 }
 
 std::vector<CheckpointDamage> CheckpointReader::verify(const ProgressCallback& progress) {
-  return open().file.verify(progress);
+  const detail::DefaultFloatEnv float_env;
+  return open().file.verify(as_application(progress));
 }
 
 std::vector<ListedCheckpoint> list_checkpoints(const std::filesystem::path& path) {
+  const detail::DefaultFloatEnv float_env;
   const auto files = detail::make_posix_file_system();
   const detail::FileStatus status = files->status(path);
   if (!status.exists()) fail(ErrorCode::io_failed, {.path = path}, "no such file or folder");
@@ -112,6 +123,7 @@ std::vector<ListedCheckpoint> list_checkpoints(const std::filesystem::path& path
 
 void convert_checkpoint(const std::filesystem::path& from, const std::filesystem::path& to,
                         const DiskOptions& options, const ProgressCallback& progress) {
+  const detail::DefaultFloatEnv float_env;
   const auto files = detail::make_posix_file_system();
   CheckpointFile file(from, *files, options.read_retries);
   if (options.format == FileFormat::genericio) {
@@ -119,7 +131,7 @@ void convert_checkpoint(const std::filesystem::path& from, const std::filesystem
       fail(ErrorCode::invalid_argument, {.path = to},
            "GenericIO is written without compression, MD5 and subfiles");
     }
-    detail::gio::write(file, to, *files, progress);
+    detail::gio::write(file, to, *files, as_application(progress));
     return;
   }
   std::uint64_t done = 0;
@@ -129,7 +141,7 @@ void convert_checkpoint(const std::filesystem::path& from, const std::filesystem
         file.contents().arrays[array].rows * file.spec(array)->row_bytes * (options.md5 ? 2 : 1);
   }
   const auto count_read = [&](std::size_t bytes) {
-    if (progress) progress(std::min(done += bytes, total), total);
+    if (progress) detail::call_application(progress, std::min(done += bytes, total), total);
   };
   std::vector<std::unique_ptr<WriterView>> views;
   std::vector<const detail::SnapshotView*> writers;

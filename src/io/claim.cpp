@@ -94,8 +94,7 @@ void Claim::renew() {
   });
   // On a full disk, its time is the only sign of life.
   if (!is_written) ::futimens(number, nullptr);
-  // Closing sends it to the server, and does not wait for a local disk as a sync would.
-  ::close(::fcntl(number, F_DUPFD_CLOEXEC, 0));
+  ::fdatasync(number);
 }
 
 bool Claim::is_held() const {

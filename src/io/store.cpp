@@ -62,13 +62,18 @@ void Store::advance() {
   if (error) throw Error(*error);
 }
 
+void Store::drop() {
+  if (std::exchange(is_closed_, true)) return;
+  stop_saving();
+  release();
+  channel_.free();
+}
+
 void Store::close(bool run_completed) {
   if (is_closed_) return;
   require_idle();
   const auto error = comm_.attempt([&] { leave(run_completed); });
-  is_closed_ = true;
-  release();
-  channel_.free();
+  drop();
   comm_.agree_on();  // The next job may follow at once.
   if (error) throw Error(*error);
 }

@@ -87,8 +87,9 @@ class Store {
   void advance();
   /// Local.
   [[nodiscard]] bool is_in_background() const { return threading_ != Threading::caller; }
-  /// Local. For how long this rank's thread worked on all the saves that have ended.
-  [[nodiscard]] double background_seconds() const { return background_seconds_; }
+  /// Local. For how long this rank's thread worked on the saves that have ended since the last
+  /// call.
+  [[nodiscard]] double take_background_seconds() { return std::exchange(background_seconds_, 0); }
 
   /// What can be resumed, newest first. Only if !busy().
   [[nodiscard]] virtual std::vector<Candidate> candidates() = 0;
@@ -107,6 +108,8 @@ class Store {
 
   /// Only if !busy(). `run_completed` says that nobody will want to resume.
   void close(bool run_completed);
+  /// Local. Gives up the folders.
+  void drop();
 
  protected:
   Store(const Comm& comm, bool background);

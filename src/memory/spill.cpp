@@ -6,9 +6,13 @@
 
 namespace belay::detail {
 
-Spill::Spill(SnapshotPtr source, SnapshotPtr target, const Budget& budget)
-    : source_(std::move(source)), target_(std::move(target)) {
-  error_ = attempt([&] { queue_copies(budget); });
+Spill::Spill(SnapshotPtr source, const std::function<SnapshotPtr()>& make_blank,
+             const Budget& budget)
+    : source_(std::move(source)) {
+  error_ = attempt([&] {
+    target_ = make_blank();
+    queue_copies(budget);
+  });
   if (!copied_) return;
   const auto error = attempt([&] { copied_->record(source_->gpu()->spill_stream()); });
   if (!error_) error_ = error;

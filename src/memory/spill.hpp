@@ -13,8 +13,8 @@ namespace belay::detail {
 /// checksums go with them, and so cover the copy too. Local.
 class Spill {
  public:
-  /// `target` is blank. A failure waits for finish().
-  Spill(SnapshotPtr source, SnapshotPtr target, const Budget& budget);
+  /// A failure waits for finish().
+  Spill(SnapshotPtr source, const std::function<SnapshotPtr()>& make_blank, const Budget& budget);
   Spill(const Spill&) = delete;
   Spill& operator=(const Spill&) = delete;
   /// Waits, so that no copy lands in a buffer that has gone back to the pool.

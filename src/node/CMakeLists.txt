@@ -14,7 +14,7 @@ belay_add_layer(node
     private_storage.cpp
     rebuild.cpp
     recovery.cpp
-    shelf.cpp
+    slot_table.cpp
     slot_write.cpp
     survey.cpp
   USES base comm encode io)

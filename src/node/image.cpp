@@ -119,7 +119,7 @@ Manifest read_description(PartReader& part) {
   text.resize(length);
   part.read(end - length, writable_bytes_of(text));
   Manifest manifest = decode_description(text);
-  manifest.info = part.header().edition.info;
+  manifest.info = part.header().copy.info;
   std::uint64_t left = end - length;
   for (const ArrayExtent& array : manifest.arrays) {
     if (array.spec->bytes_of(array.rows) > left) {

@@ -12,24 +12,24 @@ namespace {
 
 using Path = std::filesystem::path;
 
-bool has_slot(std::span<const Edition> editions, int slot) {
-  return std::ranges::find(editions, slot, &Edition::slot) != editions.end();
+bool has_slot(std::span<const SlotCopy> copies, int slot) {
+  return std::ranges::find(copies, slot, &SlotCopy::slot) != copies.end();
 }
 
-// A file that cannot be read now may still be of use to the edition in its slot.
-bool stays(const FoundPart& part, std::span<const Edition> staying) {
+// A file that cannot be read now may still be of use to the copy in its slot.
+bool stays(const FoundPart& part, std::span<const SlotCopy> staying) {
   if (part.problem) return has_slot(staying, part.name.slot);
-  return std::ranges::any_of(staying, [&](const Edition& edition) { return part.is_of(edition); });
+  return std::ranges::any_of(staying, [&](const SlotCopy& copy) { return part.is_of(copy); });
 }
 
-std::string mark_of(const Edition& edition) {
-  return fmt::format("{}{}", restore_mark_prefix, edition.first_stamp);
+std::string mark_of(const SlotCopy& copy) {
+  return fmt::format("{}{}", restore_mark_prefix, copy.first_stamp);
 }
 
 }  // namespace
 
-bool is_among(std::span<const Edition> editions, const Edition& edition) {
-  return std::ranges::find(editions, edition.stamp, &Edition::stamp) != editions.end();
+bool is_among(std::span<const SlotCopy> copies, const SlotCopy& copy) {
+  return std::ranges::find(copies, copy.stamp, &SlotCopy::stamp) != copies.end();
 }
 
 std::vector<std::string> Inventory::names_in(const Path& folder) const {
@@ -48,27 +48,27 @@ void Inventory::read_headers() {
   }
 }
 
-std::vector<Edition> Inventory::scan() {
+std::vector<SlotCopy> Inventory::scan() {
   comm_.agree([&] { read_headers(); });
-  std::vector<Edition> editions;
+  std::vector<SlotCopy> copies;
   for (std::int64_t below = INT64_MAX;;) {
-    Edition mine;
+    SlotCopy mine;
     for (const FoundPart& part : parts_) {
       if (!part.is_committed()) continue;
-      const Edition& edition = part.header->edition;
-      if (edition.stamp < below && edition.stamp > mine.stamp) mine = edition;
+      const SlotCopy& copy = part.header->copy;
+      if (copy.stamp < below && copy.stamp > mine.stamp) mine = copy;
     }
     below = comm_.max(mine.stamp);
     if (below == 0) break;
     const int teller = comm_.first_rank(mine.stamp == below).value_or(0);
-    editions.push_back(
-        MessageReader(comm_.broadcast(MessageWriter().put(mine).bytes(), teller)).get<Edition>());
+    copies.push_back(
+        MessageReader(comm_.broadcast(MessageWriter().put(mine).bytes(), teller)).get<SlotCopy>());
   }
-  std::ranges::sort(editions, &Edition::is_newer_than);
-  return editions;
+  std::ranges::sort(copies, &SlotCopy::is_newer_than);
+  return copies;
 }
 
-std::optional<Error> Inventory::stray_problem(std::span<const Edition> known) const {
+std::optional<Error> Inventory::stray_problem(std::span<const SlotCopy> known) const {
   for (const bool only_too_new : {true, false}) {
     std::optional<Error> mine;
     for (const FoundPart& part : parts_) {
@@ -83,7 +83,7 @@ std::optional<Error> Inventory::stray_problem(std::span<const Edition> known) co
   return std::nullopt;
 }
 
-std::vector<Path> Inventory::take_all_but(std::span<const Edition> staying) {
+std::vector<Path> Inventory::take_all_but(std::span<const SlotCopy> staying) {
   std::vector<Path> taken;
   std::erase_if(parts_, [&](const FoundPart& part) {
     if (stays(part, staying)) return false;
@@ -98,7 +98,7 @@ void Inventory::set_state(const FoundPart& part, PartState state) {
   write_state(*files_.open(part.path, OpenMode::write), *part.header, state);
 }
 
-void Inventory::discard(std::span<const Edition> all, std::span<const Edition> staying,
+void Inventory::discard(std::span<const SlotCopy> all, std::span<const SlotCopy> staying,
                         const std::function<bool(const Path&)>& is_reused) {
   std::set<Path> changed;
   const auto remove = [&](const FoundPart& part) {
@@ -111,11 +111,11 @@ void Inventory::discard(std::span<const Edition> all, std::span<const Edition> s
     }
   });
   // The newest goes last: until then, a relaunch finds what it would have found before.
-  for (const Edition& edition : std::views::reverse(all)) {
-    if (is_among(staying, edition)) continue;
+  for (const SlotCopy& copy : std::views::reverse(all)) {
+    if (is_among(staying, copy)) continue;
     comm_.agree([&] {
       for (const FoundPart& part : parts_) {
-        if (part.is_of(edition) && part.is_committed()) set_state(part, PartState::sealed);
+        if (part.is_of(copy) && part.is_committed()) set_state(part, PartState::sealed);
       }
     });
   }
@@ -133,37 +133,36 @@ void Inventory::discard(std::span<const Edition> all, std::span<const Edition> s
   });
 }
 
-int Inventory::crashed_restores(const Edition& edition) const {
+int Inventory::crashed_restores(const SlotCopy& copy) const {
   constexpr std::uint64_t plenty = 1000;
   std::int64_t crashes = 0;
   comm_.agree([&] {
     if (!folders_.leads()) return;
     for (const Path& folder : folders_.all()) {
-      const std::uint64_t bytes = files_.status(folder / mark_of(edition)).bytes;
+      const std::uint64_t bytes = files_.status(folder / mark_of(copy)).bytes;
       crashes = std::max(crashes, static_cast<std::int64_t>(std::min(bytes, plenty)));
     }
   });
   return static_cast<int>(comm_.max(crashes));
 }
 
-void Inventory::mark_restoring(const Edition& edition, int crashes) {
+void Inventory::mark_restoring(const SlotCopy& copy, int crashes) {
   comm_.agree([&] {
     if (!folders_.leads()) return;
-    const Path path = folders_.own() / mark_of(edition);
+    const Path path = folders_.own() / mark_of(copy);
     const PrivateFile made(path);
     files_.open(path, OpenMode::write)->resize(crashes + 1);
   });
 }
 
-void Inventory::unmark_restoring(const Edition* edition) {
+void Inventory::unmark_restoring(const SlotCopy* copy) {
   // The mark stays unless every rank has got this far.
   comm_.agree_on();
   comm_.agree([&] {
     if (!folders_.leads()) return;
     for (const Path& folder : folders_.all()) {
       for (const std::string& name : names_in(folder)) {
-        if (edition != nullptr ? name == mark_of(*edition)
-                               : name.starts_with(restore_mark_prefix)) {
+        if (copy != nullptr ? name == mark_of(*copy) : name.starts_with(restore_mark_prefix)) {
           files_.remove(folder / name);
         }
       }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/float_env.hpp"
 #include "node/image.hpp"
 #include "node/node_folders.hpp"
 
@@ -86,15 +87,15 @@ void add_part(NodeRun& run, Copies& copies, const FoundPart& part, bool verify, 
   run.identity = part.header->identity;
   if (part.header->state == PartState::blank) return;
 
-  const Edition& edition = part.header->edition;
-  const NodeCopy first{edition.info, edition.ranks, 0, edition.scheme};
-  NodeCopy& copy = copies.try_emplace({edition.first_stamp, edition.stamp}, first).first->second;
+  const SlotCopy& stored = part.header->copy;
+  const NodeCopy first{stored.info, stored.ranks, 0, stored.scheme};
+  NodeCopy& copy = copies.try_emplace({stored.first_stamp, stored.stamp}, first).first->second;
   copy.committed = copy.committed || part.is_committed();
   copy.ranks_here += part.name.number == 0 ? 1 : 0;
   copy.bytes += status.bytes;
   if (!verify) return;
   const std::vector<NodeDamage> damage = damage_in(part, files);
-  if (run.live && !find_part(files, part.path, part.name).is_of(edition)) return;
+  if (run.live && !find_part(files, part.path, part.name).is_of(stored)) return;
   run.damage.insert(run.damage.end(), damage.begin(), damage.end());
 }
 
@@ -108,6 +109,7 @@ void add_parts(NodeRun& run, const std::vector<fs::path>& paths, bool verify, Fi
 }
 
 std::vector<NodeRun> inspect(fs::path path, bool verify) {
+  const DefaultFloatEnv float_env;
   const auto files = make_posix_file_system();
   path = path.lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
@@ -136,6 +138,7 @@ std::vector<NodeRun> inspect(fs::path path, bool verify) {
 }
 
 void remove_run(const NodeRun& run) {
+  const DefaultFloatEnv float_env;
   const auto files = make_posix_file_system();
   std::vector<std::unique_ptr<Claim>> locks;
   for (const fs::path& folder : run.folders) {

@@ -152,11 +152,13 @@ void NodeFolders::adopt_others(const Comm& comm, bool adopts) {
       refused.emplace_back(folder, *error);
     }
   });
-  for (const auto& [folder, error] : refused) {
-    const auto owner = ClaimSighting::of(folder / node_lock_name);
-    // A full disk leaves a claim without a record, which cannot be told from one of ours.
-    if (owner && owner->record && owner->record->launch != claiming_.launch) throw Error(error);
-  }
+  comm.agree([&] {
+    for (const auto& [folder, error] : refused) {
+      const auto owner = ClaimSighting::of(folder / node_lock_name);
+      // A full disk leaves a claim without a record, which cannot be told from one of ours.
+      if (owner && owner->record && owner->record->launch != claiming_.launch) throw Error(error);
+    }
+  });
   std::vector<Letter> letters;
   for (const int mate : std::span(mates_).subspan(1)) {
     for (const Path& folder : std::span(folders_).subspan(1)) letters.push_back({mate, folder});

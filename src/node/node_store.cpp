@@ -9,7 +9,7 @@
 namespace belay::detail {
 namespace {
 
-using Standing = Shelf::Standing;
+using Condition = SlotTable::Condition;
 
 NodeSetting settle(const Comm& comm, const NodeOptions& options, const NodeFolders& folders,
                    const Log& log, FileSystem& files) {
@@ -34,7 +34,7 @@ class NodeStore final : public Store {
         log_(std::move(log)),
         folders_(comm, options, log_, files),
         setting_(settle(comm, options_, folders_, log_, files)),
-        shelf_(setting_, folders_) {
+        slots_(setting_, folders_) {
     open_channel();
   }
   ~NodeStore() override { stop_saving(); }
@@ -43,24 +43,24 @@ class NodeStore final : public Store {
 
   std::vector<Candidate> candidates() override {
     require_idle();
-    shelf_.rescan();
-    const std::vector<Edition>& editions = shelf_.editions();
+    slots_.rescan();
+    const std::vector<SlotCopy>& copies = slots_.copies();
     std::vector<Candidate> found;
-    if (auto problem = shelf_.inventory().stray_problem(editions)) {
+    if (auto problem = slots_.inventory().stray_problem(copies)) {
       found.push_back({.path = folders_.pattern(), .info = {}, .problem = std::move(problem)});
     }
-    for (const Edition& edition : editions) {
+    for (const SlotCopy& copy : copies) {
       // A host that sat out a launch may bring back what that launch abandoned.
-      if (!leads_to(edition.info, editions.front().info)) continue;
-      found.push_back({path_of(edition), edition.info, std::nullopt,
-                       shelf_.inventory().crashed_restores(edition)});
-      if (edition.ranks == setting_.comm.size()) continue;
+      if (!leads_to(copy.info, copies.front().info)) continue;
+      found.push_back(
+          {path_of(copy), copy.info, std::nullopt, slots_.inventory().crashed_restores(copy)});
+      if (copy.ranks == setting_.comm.size()) continue;
       found.back().problem.emplace(
-          ErrorCode::damaged,
+          ErrorCode::schema_mismatch,
           fmt::format("the node copies of step {} are of {} ranks, and this job has {}; only the "
                       "disk level survives a change of rank count",
-                      edition.info.step, edition.ranks, setting_.comm.size()),
-          ErrorSite{.path = path_of(edition)});
+                      copy.info.step, copy.ranks, setting_.comm.size()),
+          ErrorSite{.path = path_of(copy)});
       break;
     }
     return found;
@@ -69,66 +69,65 @@ class NodeStore final : public Store {
   std::unique_ptr<SnapshotReader> open(const Candidate& candidate) override {
     require_idle();
     if (candidate.problem) throw Error(*candidate.problem);
-    return recover(setting_, shelf_, edition_of(candidate), options_.keep, candidate.path, log_);
+    return recover(setting_, slots_, copy_of(candidate), options_.keep, candidate.path, log_);
   }
 
   // The marks only advise the next launch, so a restore goes on without them.
   void begin_restore(const Candidate& candidate) override {
-    std::ignore = comm_.attempt([&] {
-      shelf_.inventory().mark_restoring(edition_of(candidate), candidate.crashed_restores);
-    });
+    std::ignore = comm_.attempt(
+        [&] { slots_.inventory().mark_restoring(copy_of(candidate), candidate.crashed_restores); });
   }
 
   void end_restore(const Candidate& candidate) override {
     std::ignore = comm_.attempt([&] {
-      const Edition edition = edition_of(candidate);
-      shelf_.inventory().unmark_restoring(&edition);
+      const SlotCopy copy = copy_of(candidate);
+      slots_.inventory().unmark_restoring(&copy);
     });
   }
 
   std::optional<SnapshotInfo> continue_from(const SnapshotInfo& head) override {
     require_idle();
-    shelf_.keep_only([&](const Edition& edition) { return stays(edition, head); }, true);
+    slots_.keep_only([&](const SlotCopy& copy) { return stays(copy, head); }, true);
     has_begun_ = true;
-    shelf_.inventory().unmark_restoring(nullptr);
-    if (shelf_.editions().empty()) return std::nullopt;
-    return shelf_.editions().front().info;
+    slots_.inventory().unmark_restoring(nullptr);
+    if (slots_.copies().empty()) return std::nullopt;
+    return slots_.copies().front().info;
   }
 
   bool is_emptied_by(const SnapshotInfo& head) override {
     require_idle();
-    shelf_.rescan();
-    const auto is_left = [&](const Edition& edition) { return stays(edition, head); };
-    return !shelf_.editions().empty() && std::ranges::none_of(shelf_.editions(), is_left);
+    slots_.rescan();
+    const auto is_left = [&](const SlotCopy& copy) { return stays(copy, head); };
+    return !slots_.copies().empty() && std::ranges::none_of(slots_.copies(), is_left);
   }
 
  private:
   void leave(bool run_completed) override {
     // A launch that never took up the run has not completed it.
     if (!run_completed || !has_begun_) return;
-    shelf_.keep_only([](const Edition&) { return false; }, false);
-    shelf_.inventory().unmark_restoring(nullptr);
+    slots_.keep_only([](const SlotCopy&) { return false; }, false);
+    slots_.inventory().unmark_restoring(nullptr);
   }
 
   void release() override { folders_.release(); }
 
   // Were an unverified copy of the head to stay, the service would not save the head again.
-  bool stays(const Edition& edition, const SnapshotInfo& head) const {
-    const Standing standing = shelf_.standing_of(edition);
-    return leads_to(edition.info, head) && edition.ranks == setting_.comm.size() &&
-           standing != Standing::broken &&
-           (edition.info.id != head.id || standing == Standing::sound);
+  bool stays(const SlotCopy& copy, const SnapshotInfo& head) const {
+    const Condition condition = slots_.condition_of(copy);
+    return leads_to(copy.info, head) && copy.ranks == setting_.comm.size() &&
+           condition != Condition::broken &&
+           (copy.info.id != head.id || condition == Condition::sound);
   }
 
   // While some are pinned, new copies replace each other in one more slot.
   void prepare_save() override {
-    shelf_.prepare_to_write();
+    slots_.prepare_to_write();
     has_begun_ = true;
-    staying_ = shelf_.editions();
-    std::erase_if(staying_, [&](const Edition& edition) {
-      return shelf_.standing_of(edition) == Standing::broken;
+    staying_ = slots_.copies();
+    std::erase_if(staying_, [&](const SlotCopy& copy) {
+      return slots_.condition_of(copy) == Condition::broken;
     });
-    const auto is_free = [&](const Edition& edition) { return edition.info.id > pinned_id(); };
+    const auto is_free = [&](const SlotCopy& copy) { return copy.info.id > pinned_id(); };
     if (!std::ranges::all_of(staying_, is_free)) {
       std::erase_if(staying_, is_free);
     } else if (std::ssize(staying_) > options_.keep) {
@@ -137,26 +136,25 @@ class NodeStore final : public Store {
   }
 
   std::vector<Phase> plan_save(const SnapshotView& snapshot, SaveFlags& flags) override {
-    const Shelf::Room room = shelf_.make_room(snapshot.manifest().info, staying_);
-    writing_ = room.edition;
+    const SlotTable::Room room = slots_.make_room(snapshot.manifest().info, staying_);
+    writing_ = room.copy;
     const bool full = room.slot->writes++ % options_.full_write_every == 0;
     // A skipped block may prove damaged when it is sent, and then the snapshot is needed again.
-    may_retry_ = !full && room.edition.scheme.parity > 0;
-    return slot_phases(
-        setting_, room.slot, room.edition, full, [this, room, full, &snapshot, &flags] {
-          room.clear();
-          write_image(snapshot, room.slot->image(), setting_.header_for(room.edition, 0), full,
-                      setting_.buffer_bytes, flags);
-          flags.is_done_with_snapshot = !may_retry_;
-        });
+    may_retry_ = !full && room.copy.scheme.parity > 0;
+    return slot_phases(setting_, room.slot, room.copy, full, [this, room, full, &snapshot, &flags] {
+      room.clear();
+      write_image(snapshot, room.slot->image(), setting_.header_for(room.copy, 0), full,
+                  setting_.buffer_bytes, flags);
+      flags.is_done_with_snapshot = !may_retry_;
+    });
   }
 
   bool end_save(std::optional<Error>& error) override {
     if (!error) {
-      shelf_.add(writing_);
+      slots_.add(writing_);
       return false;
     }
-    shelf_.distrust_slots();
+    slots_.distrust_slots();
     if (error->code() == ErrorCode::damaged && may_retry_) {
       log_.warning("writing all of step {} to the node level again: {}", writing_.info.step,
                    error->what());
@@ -164,24 +162,24 @@ class NodeStore final : public Store {
     }
     // Gives the room back. What cannot be removed now is overwritten by the next save.
     std::ignore = comm_.attempt([&] {
-      shelf_.keep_only([&](const Edition& other) { return is_among(staying_, other); }, false);
+      slots_.keep_only([&](const SlotCopy& other) { return is_among(staying_, other); }, false);
     });
     return false;
   }
 
-  std::filesystem::path path_of(const Edition& edition) const {
-    return folders_.pattern() / fmt::format("slot-{}.*", edition.slot);
+  std::filesystem::path path_of(const SlotCopy& copy) const {
+    return folders_.pattern() / fmt::format("slot-{}.*", copy.slot);
   }
 
   // A repair moves a snapshot to another slot.
-  Edition edition_of(const Candidate& candidate) const {
-    std::optional<Edition> found;
-    for (const Edition& edition : shelf_.editions()) {
-      if (edition.info.run != candidate.info.run || edition.info.id != candidate.info.id ||
-          edition.ranks != setting_.comm.size()) {
+  SlotCopy copy_of(const Candidate& candidate) const {
+    std::optional<SlotCopy> found;
+    for (const SlotCopy& copy : slots_.copies()) {
+      if (copy.info.run != candidate.info.run || copy.info.id != candidate.info.id ||
+          copy.ranks != setting_.comm.size()) {
         continue;
       }
-      if (!found || path_of(edition) == candidate.path) found = edition;
+      if (!found || path_of(copy) == candidate.path) found = copy;
     }
     if (!found) fail(ErrorCode::damaged, {.path = candidate.path}, "it is no longer there");
     return *found;
@@ -191,10 +189,10 @@ class NodeStore final : public Store {
   Log log_;
   NodeFolders folders_;
   NodeSetting setting_;
-  Shelf shelf_;
+  SlotTable slots_;
   bool has_begun_ = false;
-  std::vector<Edition> staying_;  // Beside the save in flight.
-  Edition writing_;
+  std::vector<SlotCopy> staying_;  // Beside the save in flight.
+  SlotCopy writing_;
   bool may_retry_ = false;
 };
 

@@ -37,8 +37,8 @@ std::vector<std::string> swap_letters(const Comm& comm, std::vector<Letter> lett
 }  // namespace
 
 ParityUpdate::ParityUpdate(const NodeSetting& setting, std::shared_ptr<Slot> slot,
-                           const Edition& edition, bool full)
-    : setting_(setting), slot_(std::move(slot)), edition_(edition), full_(full) {
+                           const SlotCopy& copy, bool full)
+    : setting_(setting), slot_(std::move(slot)), copy_(copy), full_(full) {
   for (const Duty& duty : setting_.placement.duties) {
     sources_.insert(sources_.end(), duty.sources.begin(), duty.sources.end());
   }
@@ -46,7 +46,7 @@ ParityUpdate::ParityUpdate(const NodeSetting& setting, std::shared_ptr<Slot> slo
 }
 
 ImageLane ParityUpdate::own_lane(int lane) const {
-  return {slot_->image().header().bytes, edition_.scheme.data, lane};
+  return {slot_->image().header().bytes, copy_.scheme.data, lane};
 }
 
 std::uint64_t ParityUpdate::Stripe::origin_of(std::uint64_t row) const {
@@ -74,13 +74,13 @@ void ParityUpdate::swap_checksums(const Comm& comm) {
 }
 
 void ParityUpdate::choose_rows() {
-  const auto [lanes, parity] = edition_.scheme;
+  const auto [lanes, parity] = copy_.scheme;
   auto letter = letters_.begin();
   for (const Duty& duty : setting_.placement.duties) {
     PartWriter& part = slot_->parity(stripes_.size());
     stripes_.push_back({StripeFormula::for_parity(lanes, parity, duty.parity_index)});
     Stripe& stripe = stripes_.back();
-    PartHeader header = setting_.header_for(edition_, static_cast<int>(stripes_.size()));
+    PartHeader header = setting_.header_for(copy_, static_cast<int>(stripes_.size()));
     header.parity_index = duty.parity_index;
     for (int lane = 0; lane < lanes; ++lane) {
       const int rank = duty.sources[lane];
@@ -115,7 +115,7 @@ void ParityUpdate::swap_choices(const Comm& comm) {
 
 TransferPlan ParityUpdate::plan() {
   const std::uint64_t most_rows =
-      piece_bytes_for(edition_.scheme, setting_.buffer_bytes) / block_bytes;
+      piece_bytes_for(copy_.scheme, setting_.buffer_bytes) / block_bytes;
   TransferPlan plan{.owner = slot_};
   auto lacks = letters_.begin();
   for (const Feed& feed : setting_.placement.feeds) {

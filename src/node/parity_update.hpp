@@ -13,7 +13,7 @@ namespace belay::detail {
 /// lanes, holders answer which rows they lack, and only those travel. Call the steps in order.
 class ParityUpdate {
  public:
-  ParityUpdate(const NodeSetting& setting, std::shared_ptr<Slot> slot, const Edition& edition,
+  ParityUpdate(const NodeSetting& setting, std::shared_ptr<Slot> slot, const SlotCopy& copy,
                bool full);
 
   void swap_checksums(const Comm& comm);
@@ -43,7 +43,7 @@ class ParityUpdate {
 
   const NodeSetting& setting_;
   std::shared_ptr<Slot> slot_;
-  Edition edition_;
+  SlotCopy copy_;
   bool full_;
   std::vector<int> sources_;  // Of all duties in a row, without the absent.
   std::vector<std::string> letters_;

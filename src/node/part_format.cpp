@@ -26,25 +26,24 @@ bool take_number(std::string_view& text, std::string_view label, int& number) {
 }
 
 void require_sense(const PartHeader& header) {
-  const Edition& edition = header.edition;
+  const SlotCopy& copy = header.copy;
   const auto within = [](int value, int least, int most) {
     return value >= least && value <= most;
   };
-  bool sound = header.state <= PartState::committed && edition.first_stamp > 0 &&
-               edition.first_stamp <= edition.stamp && edition.stamp <= limits::step &&
-               within(edition.ranks, 1, limits::ranks) &&
-               within(header.rank, 0, edition.ranks - 1) &&
-               within(edition.scheme.data, 1, most_stripe_pieces) &&
-               within(edition.scheme.parity, 0, most_stripe_pieces) &&
+  bool sound = header.state <= PartState::committed && copy.first_stamp > 0 &&
+               copy.first_stamp <= copy.stamp && copy.stamp <= limits::step &&
+               within(copy.ranks, 1, limits::ranks) && within(header.rank, 0, copy.ranks - 1) &&
+               within(copy.scheme.data, 1, most_stripe_pieces) &&
+               within(copy.scheme.parity, 0, most_stripe_pieces) &&
                header.bytes <= most_part_bytes && (header.number != 0 || header.sources.empty());
   if (sound && header.number != 0 && header.state != PartState::blank) {
-    sound = within(header.parity_index, 0, edition.scheme.parity - 1) &&
-            std::ssize(header.sources) == edition.scheme.data;
+    sound = within(header.parity_index, 0, copy.scheme.parity - 1) &&
+            std::ssize(header.sources) == copy.scheme.data;
     std::uint64_t longest = 0;
-    for (int lane = 0; sound && lane < edition.scheme.data; ++lane) {
+    for (int lane = 0; sound && lane < copy.scheme.data; ++lane) {
       const ImageFacts& source = header.sources[lane];
-      sound = within(source.rank, no_rank, edition.ranks - 1) && source.bytes <= most_part_bytes;
-      longest = std::max(longest, ImageLane(source.bytes, edition.scheme.data, lane).bytes);
+      sound = within(source.rank, no_rank, copy.ranks - 1) && source.bytes <= most_part_bytes;
+      longest = std::max(longest, ImageLane(source.bytes, copy.scheme.data, lane).bytes);
     }
     sound = sound && header.bytes == longest;
   }
@@ -84,12 +83,12 @@ std::string PartName::text() const {
 }
 
 std::string encode_part_header(const PartHeader& header) {
-  const Edition& edition = header.edition;
+  const SlotCopy& copy = header.copy;
   Encoder out;
   out.raw(magic).u32(version).u32(native_order).u64(0).u8(static_cast<int>(header.state));
-  out.u64(edition.stamp).u64(edition.first_stamp);
-  encode(out, edition.info);
-  out.u32(edition.slot).u32(edition.ranks).u32(edition.scheme.data).u32(edition.scheme.parity);
+  out.u64(copy.stamp).u64(copy.first_stamp);
+  encode(out, copy.info);
+  out.u32(copy.slot).u32(copy.ranks).u32(copy.scheme.data).u32(copy.scheme.parity);
   out.u32(header.rank).u32(header.number).u32(header.parity_index);
   out.u64(header.bytes).u64(header.digest).u32(header.sources.size());
   for (const ImageFacts& source : header.sources) {

@@ -38,7 +38,7 @@ struct PartName {
 };
 
 /// One writing of a snapshot into a slot, on all ranks.
-struct Edition {
+struct SlotCopy {
   std::int64_t stamp = 0;        ///< Rises with every writing, across launches too.
   std::int64_t first_stamp = 0;  ///< Stays when a repair writes the snapshot again.
   SnapshotInfo info{};
@@ -46,7 +46,7 @@ struct Edition {
   int ranks = 0;
   Redundancy scheme{};
 
-  [[nodiscard]] bool is_newer_than(const Edition& other) const {
+  [[nodiscard]] bool is_newer_than(const SlotCopy& other) const {
     return std::pair(first_stamp, stamp) > std::pair(other.first_stamp, other.stamp);
   }
 };
@@ -55,7 +55,7 @@ struct Edition {
 enum class PartState : std::uint8_t {
   blank = 0,
   sealed = 1,     ///< Complete, but other parts may not be.
-  committed = 2,  ///< All parts of its edition were sealed.
+  committed = 2,  ///< All parts of its copy were sealed.
 };
 
 /// Enough to rebuild an image and to verify the result.
@@ -67,7 +67,7 @@ struct ImageFacts {
 
 struct PartHeader {
   PartState state = PartState::blank;
-  Edition edition{};
+  SlotCopy copy{};
   int rank = 0;
   int number = 0;
   int parity_index = 0;
@@ -76,7 +76,7 @@ struct PartHeader {
   std::vector<ImageFacts> sources{};  ///< Of parity: one per lane.
   std::string identity{};
 
-  [[nodiscard]] PartName name() const { return {edition.slot, rank, number}; }
+  [[nodiscard]] PartName name() const { return {copy.slot, rank, number}; }
   [[nodiscard]] std::uint64_t table_bytes() const { return 8 * block_count(bytes); }
   [[nodiscard]] std::uint64_t tables_offset() const { return part_header_bytes + bytes; }
   [[nodiscard]] std::uint64_t copy_offset() const { return tables_offset() + (2 * table_bytes()); }

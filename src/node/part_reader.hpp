@@ -21,8 +21,8 @@ struct FoundPart {
   std::optional<PartHeader> header{};
   std::optional<Error> problem{};
 
-  [[nodiscard]] bool is_of(const Edition& edition) const {
-    return header && header->state != PartState::blank && header->edition.stamp == edition.stamp;
+  [[nodiscard]] bool is_of(const SlotCopy& copy) const {
+    return header && header->state != PartState::blank && header->copy.stamp == copy.stamp;
   }
   [[nodiscard]] bool is_committed() const {
     return header && header->state == PartState::committed;

@@ -2,14 +2,14 @@
 
 namespace belay::detail {
 
-Rebuild::Rebuild(const NodeSetting& setting, const Edition& edition, Survey& survey,
+Rebuild::Rebuild(const NodeSetting& setting, const SlotCopy& copy, Survey& survey,
                  const std::filesystem::path& shown_path)
-    : setting_(setting), scheme_(edition.scheme), survey_(survey) {
+    : setting_(setting), scheme_(copy.scheme), survey_(survey) {
   const auto error = attempt([&] { setting_.comm.agree([&] { plan(shown_path); }); });
   if (!error) return;
   if (error->code() != ErrorCode::damaged) throw Error(*error);
   fail(error->code(), {.rank = error->rank(), .path = shown_path},
-       "step {} cannot be recovered from the node level: {}", edition.info.step, error->cause());
+       "step {} cannot be recovered from the node level: {}", copy.info.step, error->cause());
 }
 
 void Rebuild::plan(const std::filesystem::path& shown_path) {

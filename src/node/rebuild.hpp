@@ -13,7 +13,7 @@ namespace belay::detail {
 class Rebuild {
  public:
   /// Collective. Changes nothing. Throws ErrorCode::damaged if any rank has lost too much.
-  Rebuild(const NodeSetting& setting, const Edition& edition, Survey& survey,
+  Rebuild(const NodeSetting& setting, const SlotCopy& copy, Survey& survey,
           const std::filesystem::path& shown_path);
 
   /// Of this rank's image.

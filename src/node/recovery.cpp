@@ -10,15 +10,15 @@
 namespace belay::detail {
 namespace {
 
-std::vector<Edition> staying_beside(const Shelf& shelf, const Edition& edition, int keep) {
-  std::vector<Edition> staying;
-  for (const Edition& other : shelf.editions()) {
-    if (!edition.is_newer_than(other) || std::ssize(staying) < keep) staying.push_back(other);
+std::vector<SlotCopy> staying_beside(const SlotTable& slots, const SlotCopy& copy, int keep) {
+  std::vector<SlotCopy> staying;
+  for (const SlotCopy& other : slots.copies()) {
+    if (!copy.is_newer_than(other) || std::ssize(staying) < keep) staying.push_back(other);
   }
   return staying;
 }
 
-void report(const Comm& comm, const Edition& edition, const Rebuild& rebuild, const Log& log) {
+void report(const Comm& comm, const SlotCopy& copy, const Rebuild& rebuild, const Log& log) {
   const auto decoded = static_cast<std::int64_t>(rebuild.decoded_bytes());
   std::array<std::int64_t, 2> totals{decoded, decoded > 0 ? 1 : 0};
   comm.sum(totals);
@@ -26,63 +26,63 @@ void report(const Comm& comm, const Edition& edition, const Rebuild& rebuild, co
     log.info(
         "renewed the node copies of step {}, since some were missing, damaged or "
         "on other nodes",
-        edition.info.step);
+        copy.info.step);
   } else {
     log.warning("rebuilt {} of {} rank{} for step {} from the redundancy {}",
-                format_bytes(totals[0]), totals[1], totals[1] == 1 ? "" : "s", edition.info.step,
-                name_of(edition.scheme));
+                format_bytes(totals[0]), totals[1], totals[1] == 1 ? "" : "s", copy.info.step,
+                name_of(copy.scheme));
   }
 }
 
 }  // namespace
 
-std::unique_ptr<SnapshotReader> recover(const NodeSetting& setting, Shelf& shelf,
-                                        const Edition& edition, int keep,
+std::unique_ptr<SnapshotReader> recover(const NodeSetting& setting, SlotTable& slots,
+                                        const SlotCopy& copy, int keep,
                                         const std::filesystem::path& shown_path, const Log& log) {
   const Comm& comm = setting.comm;
-  shelf.rescan();
-  Survey survey(setting, edition, shelf.inventory().parts());
+  slots.rescan();
+  Survey survey(setting, copy, slots.inventory().parts());
   const auto read_as_found = [&] {
     return make_image_reader(comm, [&] { return std::move(survey.kept[*survey.own_image]); });
   };
   if (!comm.any(!survey.is_in_order)) {
-    shelf.set_standing(edition, Shelf::Standing::sound);
+    slots.set_condition(copy, SlotTable::Condition::sound);
     return read_as_found();
   }
-  shelf.distrust_slots();
-  shelf.set_standing(edition, Shelf::Standing::broken);
-  Rebuild rebuild(setting, edition, survey, shown_path);
-  shelf.set_standing(edition, Shelf::Standing::unverified);
+  slots.distrust_slots();
+  slots.set_condition(copy, SlotTable::Condition::broken);
+  Rebuild rebuild(setting, copy, survey, shown_path);
+  slots.set_condition(copy, SlotTable::Condition::unverified);
 
-  Shelf::Room room = shelf.make_room(edition.info, staying_beside(shelf, edition, keep));
-  room.edition.first_stamp = edition.first_stamp;
+  SlotTable::Room room = slots.make_room(copy.info, staying_beside(slots, copy, keep));
+  room.copy.first_stamp = copy.first_stamp;
   PartWriter& image = room.slot->image();
   std::unique_ptr<SnapshotReader> reader;
   const auto error = comm.attempt([&] {
+    comm.agree([&] { slots.folders().mend(); });
     comm.agree(room.clear);
-    rebuild.run(image, setting.header_for(room.edition, 0));
+    rebuild.run(image, setting.header_for(room.copy, 0));
     comm.agree([&] { image.seal(); });
     reader = make_image_reader(
         comm, [&] { return PartReader(setting.files, image.path(), image.header()); });
-    run_phases(comm, slot_phases(setting, room.slot, room.edition, true, [] {}));
+    run_phases(comm, slot_phases(setting, room.slot, room.copy, true, [] {}));
   });
-  const std::int64_t dropped = error ? room.edition.stamp : edition.stamp;
+  const std::int64_t dropped = error ? room.copy.stamp : copy.stamp;
   // What cannot be removed now is removed by a later save.
   std::ignore = comm.attempt([&] {
-    shelf.keep_only([&](const Edition& other) { return other.stamp != dropped; }, false);
+    slots.keep_only([&](const SlotCopy& other) { return other.stamp != dropped; }, false);
   });
   if (!error) {
     room.slot->writes = 1;
-    shelf.set_standing(room.edition, Shelf::Standing::sound);
-    report(comm, edition, rebuild, log);
+    slots.set_condition(room.copy, SlotTable::Condition::sound);
+    report(comm, copy, rebuild, log);
     return reader;
   }
   // The run can go on without its redundancy, from files that are open even if they are removed.
   if (comm.any(!reader)) reader.reset();
   if (!reader && comm.any(!survey.own_image)) throw Error(*error);
-  shelf.set_standing(edition, Shelf::Standing::sound);
-  log.warning("the redundancy of step {} could not be restored: {}", edition.info.step,
-              error->what());
+  slots.set_condition(copy, SlotTable::Condition::sound);
+  log.warning("the redundancy of step {} could not be restored: {}", copy.info.step, error->what());
   return reader ? std::move(reader) : read_as_found();
 }
 

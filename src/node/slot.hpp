@@ -26,8 +26,8 @@ struct NodeSetting {
   [[nodiscard]] std::filesystem::path path_of(int slot, int number) const {
     return folder / PartName{slot, comm.rank(), number}.text();
   }
-  [[nodiscard]] PartHeader header_for(const Edition& edition, int number) const {
-    return {.edition = edition, .rank = comm.rank(), .number = number, .identity = identity};
+  [[nodiscard]] PartHeader header_for(const SlotCopy& copy, int number) const {
+    return {.copy = copy, .rank = comm.rank(), .number = number, .identity = identity};
   }
 };
 

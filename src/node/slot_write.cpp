@@ -5,7 +5,7 @@
 namespace belay::detail {
 
 std::vector<Phase> slot_phases(const NodeSetting& setting, const std::shared_ptr<Slot>& slot,
-                               const Edition& edition, bool full, std::function<void()> fill) {
+                               const SlotCopy& copy, bool full, std::function<void()> fill) {
   const auto seal = [slot] {
     for (PartWriter& part : slot->parts) part.seal();
   };
@@ -13,10 +13,10 @@ std::vector<Phase> slot_phases(const NodeSetting& setting, const std::shared_ptr
     for (PartWriter& part : slot->parts) part.commit();
   };
   const bool is_brief = setting.in_memory;
-  if (edition.scheme.parity == 0) {
+  if (copy.scheme.parity == 0) {
     return {{.work = [=] { fill(), seal(); }}, {.work = commit, .brief = is_brief}};
   }
-  const auto parity = std::make_shared<ParityUpdate>(setting, slot, edition, full);
+  const auto parity = std::make_shared<ParityUpdate>(setting, slot, copy, full);
   return {{.work = std::move(fill)},
           {[=](const Comm& comm) { parity->swap_checksums(comm); }, [=] { parity->choose_rows(); },
            is_brief},

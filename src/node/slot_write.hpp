@@ -5,9 +5,9 @@
 
 namespace belay::detail {
 
-/// The phases that bring one edition into a slot: the images, their parity, the seals and the
+/// The phases that bring one copy into a slot: the images, their parity, the seals and the
 /// commit. `fill` is local work that leaves this rank's image there.
 std::vector<Phase> slot_phases(const NodeSetting& setting, const std::shared_ptr<Slot>& slot,
-                               const Edition& edition, bool full, std::function<void()> fill);
+                               const SlotCopy& copy, bool full, std::function<void()> fill);
 
 }  // namespace belay::detail

@@ -46,9 +46,9 @@ void keep_better(std::map<int, Offer>& offers, int key, const Offer& offer) {
 
 bool is_as_placed(const NodeSetting& setting, const FoundPart& part) {
   const PartHeader& header = *part.header;
-  if (!part.is_committed() || header.edition.scheme != setting.placement.scheme ||
+  if (!part.is_committed() || header.copy.scheme != setting.placement.scheme ||
       header.number >= setting.parts() ||
-      part.path != setting.path_of(header.edition.slot, header.number)) {
+      part.path != setting.path_of(header.copy.slot, header.number)) {
     return false;
   }
   if (header.number == 0) return true;
@@ -57,16 +57,16 @@ bool is_as_placed(const NodeSetting& setting, const FoundPart& part) {
          std::ranges::equal(header.sources, duty.sources, {}, &ImageFacts::rank);
 }
 
-// A sound header of the edition, as a copy from another run's folder might not be.
-bool belongs(const FoundPart& part, const Edition& edition) {
-  return part.is_of(edition) && part.header->edition.ranks == edition.ranks &&
-         part.header->edition.scheme == edition.scheme;
+// A sound header of the copy, as a copy from another run's folder might not be.
+bool belongs(const FoundPart& part, const SlotCopy& copy) {
+  return part.is_of(copy) && part.header->copy.ranks == copy.ranks &&
+         part.header->copy.scheme == copy.scheme;
 }
 
 }  // namespace
 
-Survey::Survey(const NodeSetting& setting, const Edition& edition, std::span<const FoundPart> found)
-    : parities(edition.scheme.data) {
+Survey::Survey(const NodeSetting& setting, const SlotCopy& copy, std::span<const FoundPart> found)
+    : parities(copy.scheme.data) {
   const Comm& comm = setting.comm;
   std::vector<Letter> letters;
   int parts_in_order = 0;
@@ -88,7 +88,7 @@ Survey::Survey(const NodeSetting& setting, const Edition& edition, std::span<con
   };
   comm.agree([&] {
     for (const FoundPart& part : found) {
-      if (!belongs(part, edition)) continue;
+      if (!belongs(part, copy)) continue;
       // A part that cannot be read is a part that is lost.
       const auto error = attempt([&] { offer_part(part); });
       if (error && error->code() == ErrorCode::out_of_memory) throw Error(*error);

@@ -25,11 +25,11 @@ struct Offer {
   }
 };
 
-/// What is left of an edition, as far as it concerns this rank: its own image, and the other parts
+/// What is left of a copy, as far as it concerns this rank: its own image, and the other parts
 /// of the stripes that the image is in.
 struct Survey {
-  /// Collective. Every rank reads all of the edition's parts that it looks after.
-  Survey(const NodeSetting& setting, const Edition& edition, std::span<const FoundPart> found);
+  /// Collective. Every rank reads all of the copy's parts that it looks after.
+  Survey(const NodeSetting& setting, const SlotCopy& copy, std::span<const FoundPart> found);
 
   std::vector<PartReader> kept;
   std::map<int, Offer> images;                 ///< By rank.

@@ -1,5 +1,6 @@
 #include "belay/checkpoint.hpp"
 
+#include "base/float_env.hpp"
 #include "base/mix.hpp"
 #include "comm/ballot.hpp"
 #include "disk/shared_reader.hpp"
@@ -39,9 +40,10 @@ OpenCheckpoint& OpenCheckpoint::of(const Checkpoint& checkpoint) {
 }
 
 Checkpoint::Checkpoint(MPI_Comm comm, const std::filesystem::path& path) {
+  const detail::DefaultFloatEnv float_env;
   detail::Comm own = detail::Comm(comm).duplicate();
   try {
-    open_ = open_newest(own, path);
+    open_ = own.together([&] { return open_newest(own, path); });
   } catch (const Error&) {
     own.free();  // All ranks have come here together.
     throw;

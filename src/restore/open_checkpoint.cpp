@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/float_env.hpp"
 #include "base/mix.hpp"
 #include "comm/ballot.hpp"
+#include "encode/block_pass.hpp"
 #include "restore/patch_reader.hpp"
 #include "restore/staged_read.hpp"
 
@@ -94,13 +96,23 @@ bool OpenCheckpoint::is_restored_exactly(EntryTable& table) const {
                             [&](const Entry* entry) { return fingerprint_of(entry->spec); });
 }
 
+bool OpenCheckpoint::has_replicas_of(const Snapshot& snapshot) const {
+  for (std::size_t array = 0; const ArrayExtent& extent : snapshot.manifest().arrays) {
+    const auto restored = replica_hashes_.find(extent.spec->name);
+    if (restored != replica_hashes_.end() && restored->second != xxh3(snapshot.bytes(array)))
+      return false;
+    ++array;
+  }
+  return true;
+}
+
 template <class Work>
 std::optional<Error> OpenCheckpoint::attempt_here(Work&& work) const {
   try {
     std::forward<Work>(work)();
     return std::nullopt;
   } catch (...) {
-    return current_error({.path = path_});
+    return with_path(current_error(), path_);
   }
 }
 
@@ -110,10 +122,14 @@ void OpenCheckpoint::require_layouts(const EntryTable& table, const Asked& asked
   for (const auto& named : asked) {
     const std::string& key = named.first;
     hash = mix_text(mix(hash, kind.bits), key);
-    if (std::ranges::none_of(specs_, [&](const SpecPtr& spec) {
-          const EntryPtr live = table.find(spec->name);
-          return spec->has(kind) && cut_key(live ? *live->spec : *spec) == key;
-        })) {
+    const auto is_it = [&](const SpecPtr& spec) {
+      const EntryPtr live = table.find(spec->name);
+      return spec->has(kind) && cut_key(live ? *live->spec : *spec) == key;
+    };
+    // One that is only registered is a matter for RestoreOptions::missing.
+    const auto spec_of = [](const auto& entry) -> const SpecPtr& { return entry.second->spec; };
+    if (std::ranges::none_of(specs_, is_it) &&
+        std::ranges::none_of(table.entries(), is_it, spec_of)) {
       fail(ErrorCode::unknown_name, "it has no layout, or {} without one, named '{}'",
            kind == keyed ? "patches" : "array", key);
     }
@@ -121,6 +137,7 @@ void OpenCheckpoint::require_layouts(const EntryTable& table, const Asked& asked
 }
 
 void OpenCheckpoint::restore(EntryTable& table, const RestoreOptions& options) {
+  const DefaultFloatEnv float_env;
   if (!reader_) fail(ErrorCode::invalid_call, {.path = path_}, "the checkpoint has been closed");
   std::vector<PlannedArray> plan;
   Vote vote{.call = Call::restore};
@@ -129,31 +146,34 @@ void OpenCheckpoint::restore(EntryTable& table, const RestoreOptions& options) {
     require_layouts(table, options.keys, keyed, vote.arguments);
     vote.arguments = mix(vote.arguments, options.extra == RestoreOptions::Extra::skip);
     plan = plan_restart(specs_, table, options, has_same_ranks(), [&](const std::string& key) {
-      return options.rows.contains(key) || wishes_.cuts.contains(key);
+      return options.rows.contains(key) || cut_.rows.contains(key);
     });
     vote.schema = hash_of(plan);
   });
   agree_on_plan(comm_, vote);
+  comm_.together([&] { restore_as_planned(table, options, plan); });
+}
 
-  Wishes wishes{line_up(comm_, options.rows), {}};
-  comm_.agree([&] {
-    wishes.keys = options.keys;
-    wishes.keys.insert(wishes_.keys.begin(), wishes_.keys.end());
-    wishes.cuts.insert(wishes_.cuts.begin(), wishes_.cuts.end());
-  });
-  const bool may_leave_some = options.extra == RestoreOptions::Extra::skip && !wishes.keys.empty();
-  StateChange change = prepare(table, plan, wishes, may_leave_some);
+void OpenCheckpoint::restore_as_planned(EntryTable& table, const RestoreOptions& options,
+                                        std::span<const PlannedArray> plan) {
+  RequestedCut cut{line_up(comm_, options.rows), {}};
+  cut.keys = options.keys;
+  cut.keys.insert(cut_.keys.begin(), cut_.keys.end());
+  cut.rows.insert(cut_.rows.begin(), cut_.rows.end());
+  const bool may_leave_some = options.extra == RestoreOptions::Extra::skip && !cut.keys.empty();
+  StateChange change = prepare(table, plan, cut, may_leave_some);
+  Pass pass(1);
+  comm_.agree_on();
   has_restored_ = true;
   for (const PlannedArray& array : plan) touched_[array.stored] = true;
-  Pass pass(1);
   commit_everywhere(comm_, table, change, pass);
-  wishes_ = std::move(wishes);
+  cut_ = std::move(cut);
   has_left_patches_ = has_left_patches_ || may_leave_some;
   for (const PlannedArray& array : plan) restored_[array.stored] = true;
   if (std::ranges::count(restored_, false) == 0) table.invalid = false;
 }
 
-StateChange OpenCheckpoint::prepare_rollback(EntryTable& table, const Wishes& wishes) {
+StateChange OpenCheckpoint::prepare_rollback(EntryTable& table, const RequestedCut& cut) {
   std::vector<PlannedArray> plan;
   Vote vote{.call = Call::rollback};
   vote.error = attempt_here([&] {
@@ -162,12 +182,12 @@ StateChange OpenCheckpoint::prepare_rollback(EntryTable& table, const Wishes& wi
     for (const PlannedArray& array : plan) {
       if (has_same_ranks() || !(array.spec->has(rank_local) || array.spec->has(local_index)))
         continue;
-      fail(ErrorCode::unknown_format, at_array(array.spec->name), "it was written on {} ranks",
+      fail(ErrorCode::schema_mismatch, at_array(array.spec->name), "it was written on {} ranks",
            contents_.ranks);
     }
   });
   agree_on_plan(comm_, vote);
-  StateChange change = prepare(table, plan, wishes, false);
+  StateChange change = prepare(table, plan, cut, false);
   comm_.agree([&] { change.remove_all_but(specs_); });
   return change;
 }
@@ -212,13 +232,14 @@ std::vector<RowRange> OpenCheckpoint::rows_to_read(const EntryTable& table,
 }
 
 StateChange OpenCheckpoint::prepare(EntryTable& table, std::span<const PlannedArray> plan,
-                                    const Wishes& wishes, bool may_leave_some) {
+                                    const RequestedCut& cut, bool may_leave_some) {
   if (has_same_ranks() && !written_) written_ = reader_->written_rows();
   StateChange change(table);
   StagedRead staged(table.spaces());
   std::vector<RowRange> ranges;
+  std::vector<std::pair<const ArraySpec*, std::span<const std::byte>>> replicas;
   comm_.agree_on(attempt_here([&] {
-    ranges = rows_to_read(table, plan, wishes.cuts);
+    ranges = rows_to_read(table, plan, cut.rows);
     for (std::size_t at = 0; at < plan.size(); ++at) {
       const auto& [stored, spec, zeros] = plan[at];
       if (spec->has(keyed)) continue;
@@ -229,27 +250,31 @@ StateChange OpenCheckpoint::prepare(EntryTable& table, std::span<const PlannedAr
       if (!zeros)
         buffer = staged.add(names_[stored].array, *specs_[stored], target ? target->spec : spec,
                             ranges[at], ghosts);
+      if (spec->has(replicated) && !spec->has(on_device) && !zeros) {
+        replicas.emplace_back(spec.get(), std::span(buffer.data(), spec->bytes_of(rows)));
+      }
       change.set(spec, {std::move(buffer), rows}, ghosts, true);
     }
   }));
   staged.read(comm_, *reader_);
   if (staged.needs_conversion()) comm_.agree_on(attempt_here([&] { staged.convert_all(); }));
+  for (const auto& [spec, bytes] : replicas) replica_hashes_[spec->name] = xxh3(bytes);
   for (std::size_t at = 0; at < plan.size(); ++at) {
     if (plan[at].spec->has(keyed))
-      prepare_patches(table, plan[at], ranges[at], wishes, may_leave_some, change);
+      prepare_patches(table, plan[at], ranges[at], cut, may_leave_some, change);
   }
   return change;
 }
 
 void OpenCheckpoint::prepare_patches(EntryTable& table, const PlannedArray& planned, RowRange share,
-                                     const Wishes& wishes, bool may_leave_some,
+                                     const RequestedCut& cut, bool may_leave_some,
                                      StateChange& change) {
   const EntryPtr target = change.target_for(*planned.spec);
-  const auto keys = wishes.keys.find(cut_key(*planned.spec));
+  const auto keys = cut.keys.find(cut_key(*planned.spec));
   const PatchRead read{.stored = names_[planned.stored],
                        .wanted = target ? target->spec : planned.spec,
                        .share = share,
-                       .keys = keys != wishes.keys.end() ? &keys->second : nullptr,
+                       .keys = keys != cut.keys.end() ? &keys->second : nullptr,
                        .may_leave_some = may_leave_some,
                        .reads_data = !planned.zeros};
   SavedPatchesPtr patches;

@@ -10,21 +10,23 @@
 #include "comm/comm.hpp"
 #include "io/file_system.hpp"
 #include "io/store.hpp"
+#include "memory/snapshot.hpp"
 #include "memory/state_change.hpp"
 #include "restore/partition.hpp"
 #include "restore/restore_plan.hpp"
 
 namespace belay::detail {
 
-/// Collective. If the change fails on any rank, the state is invalid on all.
+/// Collective, right after an agreement. If the change fails on any rank, the state is invalid on
+/// all.
 void commit_everywhere(const Comm& comm, EntryTable& table, StateChange& change, Pass& pass);
 
 /// The rows and the patches that this rank has asked for, by layout.
-struct Wishes {
-  std::map<std::string, AskedCut> cuts;
+struct RequestedCut {
+  std::map<std::string, AskedCut> rows;
   std::map<std::string, std::vector<std::uint64_t>> keys;
 
-  [[nodiscard]] bool empty() const { return cuts.empty() && keys.empty(); }
+  [[nodiscard]] bool empty() const { return rows.empty() && keys.empty(); }
 };
 
 /// The inside of a Checkpoint: takes a stored snapshot of any level into a registry.
@@ -50,13 +52,16 @@ class OpenCheckpoint {
   /// Whether any stage has begun to, even if it then failed.
   [[nodiscard]] bool has_touched(std::string_view name) const;
   /// Of all stages, so that a layout is cut alike in all.
-  [[nodiscard]] const Wishes& wishes() const { return wishes_; }
-  /// Whether the registry now holds what a rollback with those wishes would give it.
+  [[nodiscard]] const RequestedCut& cut() const { return cut_; }
+  /// Whether the registry now holds what a rollback with that cut would give it.
   [[nodiscard]] bool is_restored_exactly(EntryTable& table) const;
+
+  /// Whether the replicated arrays and streams of this snapshot are as they were restored.
+  [[nodiscard]] bool has_replicas_of(const Snapshot& snapshot) const;
 
   // Collective.
   void restore(EntryTable& table, const RestoreOptions& options);
-  [[nodiscard]] StateChange prepare_rollback(EntryTable& table, const Wishes& wishes);
+  [[nodiscard]] StateChange prepare_rollback(EntryTable& table, const RequestedCut& cut);
   void close();
 
  private:
@@ -68,9 +73,11 @@ class OpenCheckpoint {
                                                    std::span<const PlannedArray> plan,
                                                    const Cuts& cuts) const;
   [[nodiscard]] StateChange prepare(EntryTable& table, std::span<const PlannedArray> plan,
-                                    const Wishes& wishes, bool may_leave_some);
+                                    const RequestedCut& cut, bool may_leave_some);
+  void restore_as_planned(EntryTable& table, const RestoreOptions& options,
+                          std::span<const PlannedArray> plan);
   void prepare_patches(EntryTable& table, const PlannedArray& planned, RowRange share,
-                       const Wishes& wishes, bool may_leave_some, StateChange& change);
+                       const RequestedCut& cut, bool may_leave_some, StateChange& change);
   /// Mixes the names into `hash`. Throws for one that is no layout of this kind.
   template <class Asked>
   void require_layouts(const EntryTable& table, const Asked& asked, Flags kind,
@@ -87,10 +94,11 @@ class OpenCheckpoint {
   std::vector<StoredName> names_;
   std::vector<SpecPtr> specs_;  // Of names_.
   std::optional<std::vector<RowRange>> written_;
-  Wishes wishes_;
+  RequestedCut cut_;
   bool has_left_patches_ = false;
   std::vector<bool> restored_;
   std::vector<bool> touched_;
+  std::map<std::string, std::uint64_t, std::less<>> replica_hashes_;
   bool has_restored_ = false;
 };
 

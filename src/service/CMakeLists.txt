@@ -2,21 +2,13 @@ belay_add_layer(service
   SOURCES
     consistency.cpp
     engine.cpp
-    engine_beginning.cpp
-    engine_groups.cpp
-    engine_pacing.cpp
-    engine_recovery.cpp
-    engine_replay.cpp
-    engine_saving.cpp
-    engine_verdict.cpp
+    examiner.cpp
     judge.cpp
     low_level.cpp
-    lower_levels.cpp
     replay.cpp
-    retry_policy.cpp
-    rings.cpp
-    rings_budget.cpp
+    saver.cpp
     service.cpp
+    steps.cpp
     observing/job_statistics.cpp
     observing/meter.cpp
     observing/trace.cpp
@@ -24,6 +16,13 @@ belay_add_layer(service
     pacing/caught_signals.cpp
     pacing/deadline.cpp
     pacing/history.cpp
+    pacing/pacer.cpp
     pacing/stop_triggers.cpp
     pacing/tuner.cpp
-  USES base comm encode io device mallocplus memory disk node restore)
+    recovery/landing.cpp
+    recovery/post_mortem.cpp
+    recovery/restart.cpp
+    recovery/retry_policy.cpp
+    recovery/rollback.cpp
+    recovery/search.cpp
+  USES base comm encode io device mallocplus memory disk restore levels)

@@ -1,13 +1,15 @@
 #include "service/engine.hpp"
 
 #include <chrono>
+#include <exception>
 
 #include "base/option_table.hpp"
 #include "belay/configure.hpp"
-#include "disk/folder/disk_store.hpp"
+#include "belay/limits.hpp"
 #include "io/node_memory.hpp"
-#include "node/node_store.hpp"
+#include "service/observing/job_statistics.hpp"
 #include "service/pacing/deadline.hpp"
+#include "service/replay.hpp"
 
 namespace belay::detail {
 namespace {
@@ -19,140 +21,189 @@ double steady_seconds() {
 }  // namespace
 
 Service Engine::make_service(MPI_Comm comm, Registry& state, Options options, Platform platform) {
-  if (!platform.files) platform.files = make_posix_file_system();
-  if (!platform.seconds) {
-    platform.seconds = steady_seconds;
-    platform.launched_at = steady_seconds() - process_age();
-  }
+  const DefaultFloatEnv float_env;
   Comm own = Comm(comm).duplicate();
   std::unique_ptr<Engine> engine;
-  try {
+  const auto error = own.attempt([&] {
+    if (!platform.files) platform.files = make_posix_file_system();
+    if (!platform.seconds) {
+      platform.seconds = steady_seconds;
+      platform.launched_at = steady_seconds() - process_age();
+    }
     if (own.any(options.read_environment)) options = configure(own.handle(), std::move(options));
     require_same_options(own, options);
     own.agree([&] { validate_options(options); });
     const std::uint64_t budget = budget_of_rank(own, options.memory);
-    own.agree([&] {
-      engine =
-          std::make_unique<Engine>(own, Access::table(state), options, std::move(platform), budget);
-    });
-    engine->registry_ = &state;
-    engine->open_stores();
-    engine->open_observers();
-  } catch (const Error&) {
-    if (engine) engine->levels_.close(false);
-    own.free();  // All ranks have come here together.
-    throw;
+    engine = std::make_unique<Engine>(own, state, std::move(options), std::move(platform), budget);
+    Job& job = engine->job;
+    engine->levels.open_stores(job.log, *job.platform.files);
+    job.trace.open(job.comm, job.options.trace, *job.platform.files, job.log);
+    engine->pacer.open();
+  });
+  if (!error) {
+    engine->job.trace.set_origin(engine->job.now());
+    return Service(std::move(engine));
   }
-  return Service(std::move(engine));
+  if (engine) engine->levels.drop_stores();
+  own.agree_on();  // The next job may follow at once.
+  own.free();
+  throw Error(*error);
 }
 
-Engine::Engine(Comm comm, std::shared_ptr<EntryTable> table, Options options, Platform platform,
+Engine::Engine(Comm comm, Registry& state, Options options, Platform platform,
                std::uint64_t memory_budget)
-    : comm_(comm),
-      table_(std::move(table)),
-      options_(std::move(options)),
-      platform_(std::move(platform)),
-      log_(options_.logger, comm_.rank()),
-      pass_(options_.memory.threads),
-      schedule_(options_),
-      retries_(options_.recovery),
-      rings_(options_, memory_budget, *table_, retries_) {}
-
-void Engine::open_stores() {
-  const NodeOptions& node = options_.node;
-  if (node.every != never || !node.directory.empty()) {
-    levels_.add(make_node_store(comm_, options_, log_, *platform_.files), node.background);
-  }
-  const DiskOptions& disk = options_.disk;
-  if (!disk.directory.empty()) {
-    levels_.add(std::make_unique<DiskStore>(comm_, disk, log_, *platform_.files),
-                disk.background && disk.format == FileFormat::mpiio);
-  }
-}
+    : registry(state),
+      job{std::move(comm), Access::table(state), std::move(options), std::move(platform)},
+      levels(job.comm, job.options, memory_budget, *job.table, [this] { saver.drain(); }) {}
 
 void Engine::require_idle() const {
-  if (closed_) fail(ErrorCode::invalid_call, "the service has been closed");
-  if (inside_) fail(ErrorCode::invalid_call, "a callback cannot make a collective call");
+  if (job.lineage.phase() == Lineage::Phase::closed)
+    fail(ErrorCode::invalid_call, "the service has been closed");
+  if (is_inside_) fail(ErrorCode::invalid_call, "a callback cannot make a collective call");
 }
 
-void Engine::require_state(bool valid) const {
-  if (table_->is_closed()) fail(ErrorCode::invalid_call, "the registry has been destroyed");
-  if (valid && table_->invalid) {
-    fail(ErrorCode::state_invalid,
-         "a restore stopped half-way, so the state is invalid until another succeeds");
-  }
+void Engine::require_finished() const {
+  if (unfinished_) fail(ErrorCode::invalid_call, "call commit_snapshot first");
 }
 
-Registry& Engine::registry() const {
-  require_state(false);
-  return *registry_;
-}
-
-std::optional<SnapshotInfo> Engine::last_saved(Level level) {
-  if (level > Level::memory) return levels_.last_saved(level);
-  const SnapshotPtr newest = rings_.at(level).newest();
-  return newest ? std::optional(newest->info()) : std::nullopt;
-}
-
-Tally Engine::agree(Vote vote) {
-  vote.working = levels_.working();
-  vote.working[Level::memory] = rings_.is_copying();
-  vote.trace_is_due = trace_.is_due(now());
-  vote.evicted_id = rings_.evicted_id();
-  const Tally tally = count_votes(comm_, vote);
-  rings_.evict_up_to(tally.evicted_id);
-  try {
-    tally.settle();
-  } catch (const Error&) {
+Tally Engine::open_call(const Vote& vote) {
+  Vote with_trace = vote;
+  with_trace.trace_is_due = job.trace.is_due(job.now());
+  Tally tally = levels.poll(std::move(with_trace));
+  if (const auto error = attempt([&] { tally.settle(); })) {
     // The ranks that are closing will not come back, so the others could only hang from here on.
-    if (tally.call.max == static_cast<std::int64_t>(Call::close)) shut_down(false);
-    throw;
+    if (tally.call.max == static_cast<std::int64_t>(Call::close)) {
+      shut_down(false);
+      if (const auto failure = attempt([&] { saver.throw_failure(); }))
+        job.log.warning("{}", failure->what());
+    }
+    throw Error(*error);
   }
-  if (!tally.working[Level::memory]) finish_spill();
-  levels_.advance(tally.working);
-  if (tally.trace_is_due) trace_.flush();
+  saver.advance(tally.working);
+  if (tally.trace_is_due) job.trace.flush();
   return tally;
 }
 
-void Engine::finish_spill() {
-  if (rings_.spilling_id() == 0) return;
-  const std::optional<Error> error = rings_.finish_spill(comm_);
-  meter_.ended_spill(error);
-  levels_.defer(error);
+Engine::Outcome Engine::judge(Trial& trial) {
+  examiner.examine(trial);
+  pacer.add_to(trial.vote);
+  const Tally tally = open_call(trial.vote);
+  pacer.follow(tally);
+  Outcome outcome{examiner.decide(trial, tally), tally.overdue, tally.stop};
+  if (tally.stop != StopRequest::none) outcome.overdue[Level::disk] = true;
+  ++job.statistics.verdicts;
+  return outcome;
 }
 
-void Engine::agree_on_call(Call call, std::uint64_t arguments,
-                           const std::function<void()>& prepare) {
-  agree({.call = call, .step = step_, .arguments = arguments, .error = attempt(prepare)});
+void Engine::start(std::int64_t step) {
+  const double since = job.now();
+  const CheckResult passed;
+  const LevelSet regular = pacer.regular();
+  Trial trial{{.call = Call::start, .step = step}, &passed, regular.any()};
+  trial.vote.error = attempt([&] {
+    if (job.lineage.has_begun() || unfinished_)
+      fail(ErrorCode::invalid_call, "the run has already begun");
+    if (step < 0 || step > limits::step)
+      fail(ErrorCode::invalid_argument, "a run cannot start at step {}", step);
+  });
+  Outcome outcome = judge(trial);
+  if (outcome.fault) {
+    job.comm.together([&] {
+      fail(ErrorCode::check_failed, "the initial state is bad: {}", outcome.fault->reason);
+    });
+  }
+  recovery.begin_run(step, outcome.time);
+  if (regular.any()) save(std::move(outcome.capture), regular, since);
+  saver.throw_failure();
+}
+
+std::optional<SnapshotCopy> Engine::restart(const RestartRequest& request) {
+  const bool resumes = request.path == nullptr;
+  open_call(resumes ? Call::resume : Call::restart,
+            resumes ? 0 : mix_text(0, request.path->native()), [&] {
+              job.require_registry();
+              if (!request.restorer)
+                fail(ErrorCode::invalid_argument, "the Restorer is an empty function");
+              if (resumes && job.lineage.has_begun())
+                fail(ErrorCode::invalid_call, "the run has already begun");
+            });
+  unfinished_.reset();
+  const auto restored = job.comm.together(
+      [&] { return Restart(job, levels, saver, examiner, recovery, pacer, request).run(); });
+  saver.throw_failure();
+  return restored;
+}
+
+SnapshotCopy Engine::rollback(std::optional<std::uint64_t> id) {
+  open_call(Call::rollback, id.value_or(UINT64_MAX), [&] { job.require_registry(); });
+  const SnapshotCopy restored = recovery.rollback(id);
+  unfinished_.reset();
+  return restored;
+}
+
+std::optional<Fault> Engine::check_replay(const std::function<void()>& step,
+                                          const std::function<void()>& rebuild) {
+  open_call(Call::check_replay, rebuild != nullptr ? 1 : 0, [&] {
+    if (!step) fail(ErrorCode::invalid_argument, "the step is an empty function");
+    require_finished();
+  });
+  return job.comm.together([&] { return replay_step(job, step, rebuild); });
+}
+
+JobStatistics Engine::job_statistics() {
+  open_call(Call::job_statistics, 0, [] {});
+  return job.comm.together([&] { return gather_statistics(job.comm, job.statistics); });
+}
+
+int Engine::add_node_store(const NodeOptions& options) {
+  open_call(Call::node_store, UINT64_MAX, [&] {
+    if (job.lineage.has_begun()) fail(ErrorCode::invalid_call, "the run has already begun");
+    validate_options({.node = options});
+  });
+  return job.comm.together([&] {
+    require_same_options(job.comm, {.node = options});
+    return levels.add_node_store(options, job.log, *job.platform.files);
+  });
+}
+
+void Engine::select_node_store(int number) {
+  open_call(Call::node_store, number, [] {});
+  if (SnapshotLevel* former = levels.find(Level::node)) saver.drain(*former);
+  levels.select_node_store(number);
 }
 
 void Engine::wait() {
-  agree_on_call(Call::wait, 0, [] {});
-  finish_spill();
-  levels_.drain();
-  trace_.flush();
-  levels_.throw_deferred();
+  open_call(Call::wait, 0, [] {});
+  saver.drain();
+  job.trace.flush();
+  saver.throw_failure();
 }
 
 void Engine::close(bool run_completed) {
-  agree_on_call(Call::close, run_completed, [] {});
-  // Codes also close on their way out after an error, and that is no completion.
-  const bool is_in_trouble = run_ == 0 || table_->invalid || gave_up_at_ == head_id_;
-  // A restore on another communicator may have left only some ranks invalid.
-  shut_down(run_completed && !comm_.any(is_in_trouble || stop_reason_));
-  levels_.throw_deferred();
+  open_call(Call::close, run_completed ? 1 : 0, [] {});
+  // Codes also close on their way out after an error, perhaps on only some ranks.
+  const bool is_unfinished = job.lineage.phase() != Lineage::Phase::running || job.table->invalid ||
+                             pacer.stop_reason() || std::uncaught_exceptions() > 0;
+  shut_down(run_completed && !job.comm.any(is_unfinished));
+  saver.throw_failure();
 }
 
 void Engine::shut_down(bool run_completed) {
-  closed_ = true;
-  levels_.close(run_completed);
-  trace_.flush();
-  tuner_.close();
-  stop_triggers_.close();
+  job.lineage.close();
+  saver.drain();
+  // If the last checkpoint has failed, the node copies may be the newest that there is.
+  if (levels.disk() != nullptr && levels.stored().back().has_last_save_failed())
+    run_completed = false;
+  for (const StoredLevel& level : levels.stored()) {
+    saver.report(attempt([&] { level.store().close(run_completed && !saver.has_failure()); }));
+  }
+  job.trace.flush();
+  pacer.close();
   unfinished_.reset();
-  rings_.drop_after(0);
-  table_->spaces().trim();
-  comm_.free();
+  levels.rings().drop_all();
+  job.table->spaces().trim();
+  levels.drop_stores();
+  job.comm.free();
 }
 
 }  // namespace belay::detail

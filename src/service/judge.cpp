@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "base/float_env.hpp"
 #include "base/scalar_dispatch.hpp"
 #include "base/sum_access.hpp"
 #include "base/text.hpp"
@@ -15,7 +16,7 @@ namespace {
 template <class Work>
 decltype(auto) in_callback(std::string_view kind, const std::string& name, Work&& work) {
   try {
-    return std::forward<Work>(work)();
+    return call_application(std::forward<Work>(work));
   } catch (...) {
     const Error error = current_error();
     fail(error.code(), at_array(error.array()), "in the {} '{}': {}", kind, name, error.cause());
@@ -124,8 +125,7 @@ std::optional<double> Judge::read_time(const EntryTable& table) const {
 
 Fault Judge::bad_time_fault() const { return fault_from({time_name_, 0, "is not finite"}); }
 
-std::optional<Fault> Judge::inspect(const CheckResult& own_check) {
-  if (!own_check.passed) return fault_from("", own_check);
+std::optional<Fault> Judge::inspect() {
   for (const auto& [name, check] : checks_) {
     const CheckResult result = in_callback("check", name, check);
     if (!result.passed) return fault_from(name, result);
@@ -137,26 +137,42 @@ std::optional<Fault> Judge::inspect(const CheckResult& own_check) {
     in_callback("sum", named.first, [&] { named.second.add_terms(terms); });
     next = std::ranges::copy(SumAccess::words(terms), next).out;
   }
+  // Made now, so that weighing allocates nothing.
+  completed_references_.reset();
+  for (const auto& [name, sum] : sums_) {
+    if (reference_of(name)) continue;
+    if (!completed_references_) {
+      completed_references_ =
+          std::make_shared<ConservedValues>(references_ ? *references_ : ConservedValues{});
+    }
+    completed_references_->emplace(name, 0);
+  }
   return std::nullopt;
 }
 
 std::optional<Fault> Judge::weigh_sums(const Comm& comm) {
   if (sums_.empty()) return std::nullopt;
-  comm.sum(words_);
+  comm.sum_after_agreement(words_);
   auto next = words_.begin();
-  for (auto& [name, sum] : sums_) {
+  for (const auto& named : sums_) {
+    const std::string& name = named.first;
+    const Tolerance& tolerance = named.second.tolerance;
     ExactSum all;
     std::copy_n(next, SumAccess::word_count, SumAccess::words(all).begin());
     next += SumAccess::word_count;
-    sum.total = all.value();
-    const double reference = reference_of(name).value_or(sum.total);
-    const double allowed = (sum.tolerance.relative * std::abs(reference)) + sum.tolerance.absolute;
-    if (std::abs(sum.total - reference) <= allowed) continue;
-    return Fault{.kind = Fault::Kind::conserved_sum,
-                 .check = name,
-                 .reason = describe_drift(name, sum.total, reference)};
+    const double total = all.value();
+    const double reference = reference_of(name).value_or(total);
+    if (completed_references_) completed_references_->at(name) = reference;
+    if (std::abs(total - reference) <=
+        (tolerance.relative * std::abs(reference)) + tolerance.absolute)
+      continue;
+    return comm.together([&] {
+      return Fault{.kind = Fault::Kind::conserved_sum,
+                   .check = name,
+                   .reason = describe_drift(name, total, reference)};
+    });
   }
-  take_missing_references();
+  if (completed_references_) references_ = std::move(completed_references_);
   return std::nullopt;
 }
 
@@ -164,16 +180,6 @@ std::optional<double> Judge::reference_of(const std::string& name) const {
   if (!references_) return std::nullopt;
   const auto found = references_->find(name);
   return found == references_->end() ? std::nullopt : std::optional(found->second);
-}
-
-void Judge::take_missing_references() {
-  if (std::ranges::all_of(sums_,
-                          [&](const auto& sum) { return reference_of(sum.first).has_value(); }))
-    return;
-  auto references =
-      std::make_shared<ConservedValues>(references_ ? *references_ : ConservedValues{});
-  for (const auto& [name, sum] : sums_) references->emplace(name, sum.total);
-  references_ = std::move(references);
 }
 
 std::uint64_t Judge::fingerprint() const {

@@ -39,8 +39,9 @@ class Judge {
   [[nodiscard]] std::optional<double> read_time(const EntryTable& table) const;
   [[nodiscard]] Fault bad_time_fault() const;
   /// Local. Runs the checks and, if they pass, adds up this rank's terms.
-  [[nodiscard]] std::optional<Fault> inspect(const CheckResult& own_check);
-  /// Collective, after all ranks have passed inspect(). One allreduce, if there are sums.
+  [[nodiscard]] std::optional<Fault> inspect();
+  /// Collective, right after all ranks have agreed that they passed inspect(). One allreduce, if
+  /// there are sums.
   [[nodiscard]] std::optional<Fault> weigh_sums(const Comm& comm);
 
   [[nodiscard]] const std::shared_ptr<const ConservedValues>& references() const {
@@ -58,16 +59,15 @@ class Judge {
   struct Sum {
     std::function<void(ExactSum&)> add_terms;
     Tolerance tolerance;
-    double total = 0;
   };
 
   void require_new_name(const std::string& name) const;
   [[nodiscard]] std::optional<double> reference_of(const std::string& name) const;
-  void take_missing_references();
 
   std::map<std::string, std::function<CheckResult()>> checks_;
   std::map<std::string, Sum, std::less<>> sums_;
   std::shared_ptr<const ConservedValues> references_;
+  std::shared_ptr<ConservedValues> completed_references_;  // If some sums have none yet.
   std::vector<std::int64_t> words_;
   std::string time_name_;
 };

@@ -11,7 +11,7 @@ void read_from_snapshot(Service& service, std::uint64_t id, std::string_view arr
                         std::span<std::byte> destination) {
   using namespace detail;
   Engine& engine = Engine::of(service);
-  const SnapshotPtr snapshot = engine.rings().newest(id).snapshot;
+  const SnapshotPtr snapshot = engine.levels.rings().newest(id).snapshot;
   if (!snapshot || snapshot->info().id != id) {
     fail(ErrorCode::nothing_to_restore, "no snapshot in memory has id {}", id);
   }
@@ -30,11 +30,27 @@ void read_from_snapshot(Service& service, std::uint64_t id, std::string_view arr
   }
   if (destination.empty()) return;
 
-  Spaces& spaces = engine.table().spaces();
+  Spaces& spaces = engine.job.table->spaces();
   const Snapshot one = snapshot->unpacked_array(found - arrays.begin(), Budget(spaces));
   verify_saved_array(one, 0);
   spaces.copy({one.bytes(0), one.data(0).buffer.space()}, destination.data(),
               is_on_device(destination.data()) ? Space::device : Space::host);
+}
+
+void cancel_snapshot(Service& service) {
+  detail::Engine::of(service).enter(&detail::Engine::cancel_snapshot);
+}
+
+int add_node_store(Service& service, const NodeOptions& options) {
+  return detail::Engine::of(service).enter(&detail::Engine::add_node_store, options);
+}
+
+void select_node_store(Service& service, int number) {
+  detail::Engine::of(service).enter(&detail::Engine::select_node_store, number);
+}
+
+int selected_node_store(const Service& service) {
+  return detail::Engine::of(service).levels.selected_node_store();
 }
 
 }  // namespace belay

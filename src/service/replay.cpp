@@ -6,8 +6,11 @@
 #include <vector>
 
 #include "base/fail.hpp"
+#include "base/float_env.hpp"
 #include "base/scalar_dispatch.hpp"
 #include "encode/block_pass.hpp"
+#include "memory/restore.hpp"
+#include "restore/open_checkpoint.hpp"
 #include "service/judge.hpp"
 
 namespace belay::detail {
@@ -131,8 +134,7 @@ std::optional<Fault> compare_arrays(Result first, Result second) {
                   first.extent().rows, spec.is_stream ? "bytes" : "rows", second.extent().rows));
 }
 
-}  // namespace
-
+// Bit for bit, padding aside. Names the first in the order of the arrays' names.
 std::optional<Fault> replay_difference(const Snapshot& first, const Snapshot& second) {
   std::map<std::string, std::pair<std::optional<Result>, std::optional<Result>>> results;
   for (std::size_t array = 0; const ArrayExtent& extent : first.manifest().arrays) {
@@ -157,6 +159,44 @@ std::optional<Fault> replay_difference(const Snapshot& first, const Snapshot& se
   if (others > 0)
     found->reason += fmt::format("; {} more differ{}", others, others == 1 ? "s" : "");
   return found;
+}
+
+}  // namespace
+
+// Its snapshots are its own and stay on the host, outside the rings and the budgets.
+std::optional<Fault> replay_step(Job& job, const std::function<void()>& step,
+                                 const std::function<void()>& rebuild) {
+  const Comm& comm = job.comm;
+  EntryTable& table = *job.table;
+  const Budget unlimited(table.spaces());
+  const auto take = [&](Snapshot& snapshot, bool after_step) {
+    comm.agree([&] {
+      if (after_step) call_application(step);
+      job.require_valid_state();
+      std::ignore = capture_entries(
+          job.pass, table.restart_entries(),
+          {.budget = unlimited, .checksums = job.options.memory.checksums, .device_room = 0},
+          snapshot);
+    });
+  };
+  const double since = job.now();
+  Snapshot first;
+  {
+    Snapshot before;
+    take(before, false);
+    take(first, true);
+    std::optional<StateChange> change;
+    comm.agree([&] { change = prepare_rollback(job.pass, table, before, {.as_restart = true}); });
+    commit_everywhere(comm, table, *change, job.pass);
+  }
+  if (rebuild) comm.agree([&] { call_application(rebuild); });
+  Snapshot second;
+  take(second, true);
+  std::optional<Fault> fault = replay_difference(first, second);
+  if (const auto rank = comm.first_rank(fault.has_value())) fault = share_fault(comm, *rank, fault);
+  job.trace.span("replay check", since, job.now(),
+                 {.step = job.lineage.step() + 1, .note = fault ? fault->reason : ""});
+  return fault;
 }
 
 }  // namespace belay::detail

@@ -3,12 +3,12 @@
 #include <optional>
 
 #include "belay/verdict.hpp"
-#include "memory/snapshot.hpp"
+#include "service/job.hpp"
 
 namespace belay::detail {
 
-/// Local. Compares the results of a step and of its replay bit for bit, padding aside, and names
-/// the first difference in the order of the arrays' names.
-std::optional<Fault> replay_difference(const Snapshot& first, const Snapshot& second);
+/// Collective, and part of a section. See Service::check_replay.
+std::optional<Fault> replay_step(Job& job, const std::function<void()>& step,
+                                 const std::function<void()>& rebuild);
 
 }  // namespace belay::detail

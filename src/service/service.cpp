@@ -7,9 +7,17 @@ namespace belay {
 namespace {
 
 using detail::Engine;
+using detail::RestartRequest;
+
+bool is_closed(const Engine& engine) {
+  return engine.job.lineage.phase() == detail::Lineage::Phase::closed;
+}
 
 Restorer restoring_all(Engine& engine, const RestoreOptions& options) {
-  return [&](Checkpoint& checkpoint) { checkpoint.restore(engine.registry(), options); };
+  return [&](Checkpoint& checkpoint) {
+    engine.job.require_registry();
+    checkpoint.restore(engine.registry, options);
+  };
 }
 
 }  // namespace
@@ -27,24 +35,26 @@ Engine& Service::engine() const {
 }
 
 void Service::add_check(const std::string& name, std::function<CheckResult()> check) {
-  engine().judge().add_check(name, std::move(check));
+  engine().examiner.judge().add_check(name, std::move(check));
 }
 
 void Service::conserve(const std::string& name, std::function<void(ExactSum&)> add_terms,
                        Tolerance tolerance) {
-  engine().judge().conserve(name, std::move(add_terms), tolerance);
+  engine().examiner.judge().conserve(name, std::move(add_terms), tolerance);
 }
 
-void Service::rebase(std::string_view name) { engine().judge().rebase(name); }
+void Service::rebase(std::string_view name) { engine().examiner.judge().rebase(name); }
 
 void Service::track_time(const std::string& name) {
-  engine().judge().track_time(engine().table(), name);
+  engine().examiner.judge().track_time(*engine().job.table, name);
 }
 
 void Service::start(std::int64_t step) { engine().enter(&Engine::start, step); }
 
 std::optional<SnapshotCopy> Service::resume(const RestoreOptions& options) {
-  return resume(restoring_all(engine(), options));
+  const auto resumed = try_resume(options);
+  if (!resumed) start();
+  return resumed;
 }
 
 std::optional<SnapshotCopy> Service::resume(const Restorer& restorer) {
@@ -54,19 +64,20 @@ std::optional<SnapshotCopy> Service::resume(const Restorer& restorer) {
 }
 
 std::optional<SnapshotCopy> Service::try_resume(const RestoreOptions& options) {
-  return try_resume(restoring_all(engine(), options));
+  return engine().enter(&Engine::restart, RestartRequest{restoring_all(engine(), options), false});
 }
 
 std::optional<SnapshotCopy> Service::try_resume(const Restorer& restorer) {
-  return engine().enter(&Engine::try_resume, restorer);
+  return engine().enter(&Engine::restart, RestartRequest{restorer, true});
 }
 
 SnapshotCopy Service::restart(const std::filesystem::path& path, const RestoreOptions& options) {
-  return restart(path, restoring_all(engine(), options));
+  return *engine().enter(&Engine::restart,
+                         RestartRequest{restoring_all(engine(), options), false, &path});
 }
 
 SnapshotCopy Service::restart(const std::filesystem::path& path, const Restorer& restorer) {
-  return engine().enter(&Engine::restart, path, restorer);
+  return *engine().enter(&Engine::restart, RestartRequest{restorer, true, &path});
 }
 
 std::optional<Fall> Service::finish_step(const CheckResult& own_check) {
@@ -115,22 +126,22 @@ std::optional<Fault> Service::check_replay(const std::function<void()>& step,
 JobStatistics Service::job_statistics() { return engine().enter(&Engine::job_statistics); }
 
 void Service::close() {
-  if (!engine().is_closed()) engine().enter(&Engine::close, true);
+  if (!is_closed(engine())) engine().enter(&Engine::close, true);
 }
 
 void Service::suspend() {
-  if (!engine().is_closed()) engine().enter(&Engine::close, false);
+  if (!is_closed(engine())) engine().enter(&Engine::close, false);
 }
 
-std::int64_t Service::step() const { return engine().step(); }
-std::optional<StopReason> Service::stop_reason() const { return engine().stop_reason(); }
-void Service::clear_stop() { engine().clear_stop(); }
-Interval Service::interval(Level level) const { return engine().interval(level); }
+std::int64_t Service::step() const { return engine().job.lineage.step(); }
+std::optional<StopReason> Service::stop_reason() const { return engine().pacer.stop_reason(); }
+void Service::clear_stop() { engine().pacer.clear_stop(); }
+Interval Service::interval(Level level) const { return engine().pacer.interval(level); }
 
-std::vector<SnapshotCopy> Service::snapshots() const { return engine().rings().list(); }
+std::vector<SnapshotCopy> Service::snapshots() const { return engine().levels.rings().list(); }
 
 Attributes Service::attributes(std::uint64_t id) const {
-  const detail::SnapshotPtr snapshot = engine().rings().newest(id).snapshot;
+  const detail::SnapshotPtr snapshot = engine().levels.rings().newest(id).snapshot;
   if (!snapshot || snapshot->info().id != id) {
     detail::fail(ErrorCode::invalid_argument, "no snapshot in memory has id {}", id);
   }
@@ -138,16 +149,16 @@ Attributes Service::attributes(std::uint64_t id) const {
 }
 
 std::optional<SnapshotInfo> Service::last_saved(Level level) const {
-  return engine().last_saved(level);
+  return engine().levels.last_saved(level);
 }
 
-const Statistics& Service::statistics() const { return engine().statistics(); }
-const Options& Service::options() const { return engine().options(); }
+const Statistics& Service::statistics() const { return engine().job.statistics; }
+const Options& Service::options() const { return engine().job.options; }
 
 bool damage_newest_snapshot(Service& service) {
   Engine& engine = Engine::of(service);
-  detail::Rings& rings = engine.rings();
-  return rings.at(rings.newest().level).damage_newest(engine.table().spaces());
+  detail::Rings& rings = engine.levels.rings();
+  return rings.at(rings.newest().level).damage_newest(engine.job.table->spaces());
 }
 
 }  // namespace belay

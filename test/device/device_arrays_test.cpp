@@ -49,7 +49,7 @@ TEST_P(DeviceArrays, AnySizeAndAlignmentGetsTheHostsChecksums) {
     }
   }
   run.service.start();
-  const auto snapshot = detail::Engine::of(run.service).rings().newest().snapshot;
+  const auto snapshot = detail::Engine::of(run.service).levels.rings().newest().snapshot;
   for (std::size_t array = 0; array < expected.size(); ++array) {
     std::vector<std::uint64_t> on_host;
     for (auto rest = expected[array]; !rest.empty();) {

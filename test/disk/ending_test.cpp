@@ -29,7 +29,7 @@ TEST(Job, DISABLED_EndsWhileItWrites) {
     const NodeOptions node{.directory = "nodes", .redundancy = partner, .ranks_per_node = 1};
     store = make_node_store(comm, {.node = node}, log, files);
   } else {
-    store = std::make_unique<DiskStore>(comm, {.directory = "run"}, log, files);
+    store = std::make_unique<DiskStore>(comm, DiskOptions{.directory = "run"}, log, files);
   }
   const auto latest = store->candidates();
   fmt::print("found {}\n", latest.size());
@@ -45,7 +45,7 @@ TEST(Job, DISABLED_EndsWhileItWrites) {
     if (comm.rank() == 0 || ending == "finalized")
       std::this_thread::sleep_for(std::chrono::milliseconds(500));
   };
-  store->save(small_sample({1, 2, 0, 2}).view(comm.rank(), comm.size()));
+  store->save(small_sample({1, 2, 0, 2}, 100'000).view(comm.rank(), comm.size()));
   while (!writing) std::this_thread::yield();
   if (ending == "killed") std::raise(SIGKILL);
   if (ending == "destroyed") store.reset();

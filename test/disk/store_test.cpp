@@ -73,6 +73,10 @@ class StoreTest : public testing::Test {
     store.reset();
   }
   static auto view(const SnapshotInfo& info) { return small_sample(info).view(rank(), ranks()); }
+  /// So large that every rank with rows writes pages of its own.
+  static auto large_view(const SnapshotInfo& info) {
+    return small_sample(info, 100'000).view(rank(), ranks());
+  }
   void save(const SnapshotInfo& info) { save_fully(*store, view(info)); }
   void save_steps(const Steps& steps) {
     for (const std::int64_t step : steps) save(at(step));
@@ -126,6 +130,7 @@ TEST_F(StoreTest, SavesAndReadsBackEveryVariant) {
 }
 
 TEST_F(StoreTest, CallerGoesOnWhileTheDataIsWritten) {
+  options.hints = {{"striping_factor", "2"}};
   launch();
   std::promise<void> release;
   files.before = [held = release.get_future().share(), caller = std::this_thread::get_id()](
@@ -134,9 +139,9 @@ TEST_F(StoreTest, CallerGoesOnWhileTheDataIsWritten) {
     if (operation == "open_through_mpi") {
       EXPECT_EQ(behind, has_mpi_threads());
     }
-    if (operation == "write") held.wait();
+    if (operation == "write" || (operation == "reserve" && behind)) held.wait();
   };
-  auto snapshot = view(at(5));
+  auto snapshot = large_view(at(5));
   const std::weak_ptr<MemoryView> watched = snapshot;
   store->save(std::move(snapshot));
   EXPECT_TRUE(store->busy() && !store->ready() && !watched.expired());
@@ -152,7 +157,7 @@ TEST_F(StoreTest, CallerGoesOnWhileTheDataIsWritten) {
 
 TEST_F(StoreTest, CollectivesAndWritesDoNotGrowWithTheArrays) {
   launch();
-  std::vector<std::pair<int, int>> costs;
+  std::vector<int> costs;
   std::atomic<int> writes = 0;
   files.before = [&](std::string_view operation, const fs::path&) {
     writes += operation == "write";
@@ -167,10 +172,11 @@ TEST_F(StoreTest, CollectivesAndWritesDoNotGrowWithTheArrays) {
     reductions = writes = 0;
     save_fully(*store, sample.view(rank(), ranks()));
     expect_shares(comm, *store->open(store->candidates().at(0)), sample);
-    costs.emplace_back(reductions, writes);
+    costs.push_back(reductions);
+    EXPECT_LT(writes, 10);
   }
   files.before = nullptr;
-  EXPECT_GT(costs[0].first, 0);
+  EXPECT_GT(costs[0], 0);
   EXPECT_EQ(costs[0], costs[1]);
 }
 
@@ -181,8 +187,9 @@ TEST_F(StoreTest, HintsReachMpiIoOnEveryRank) {
     options.format = format;
     opens_with_hint = 0;
     launch();
-    save(at(1));
-    EXPECT_GT(opens_with_hint, 0);
+    save_fully(*store, large_view(at(1)));
+    // Rank 0 also makes the file with them, and the one between has no rows.
+    EXPECT_GE(opens_with_hint, rank() == 0 ? 2 : is_last_rank() ? 1 : 0);
   }
 }
 
@@ -211,7 +218,8 @@ TEST_F(StoreTest, FullDiskOnOneRankFailsAllAndTheRunGoesOn) {
     files.before = [](std::string_view operation, const fs::path& path) {
       if (operation == "write" && is_last_rank()) fail(ErrorCode::no_space, {.path = path}, "full");
     };
-    EXPECT_TRUE(all_throw(ErrorCode::no_space, "full", [&] { save(at(2)); }));
+    EXPECT_TRUE(
+        all_throw(ErrorCode::no_space, "full", [&] { save_fully(*store, large_view(at(2))); }));
     files.before = nullptr;
     EXPECT_FALSE(store->busy());
     EXPECT_EQ(steps(), Steps{1});

@@ -19,7 +19,9 @@ struct Allowed {
 };
 
 std::int64_t step_of(std::uint64_t id) { return id == 5 ? 10 : 10 * static_cast<std::int64_t>(id); }
-Sample sample_of(std::uint64_t id) { return small_sample({1, id, 0, step_of(id)}); }
+// A few pages, so that ranks write both their own and seams.
+constexpr std::uint64_t rows = 40'000;
+Sample sample_of(std::uint64_t id) { return small_sample({1, id, 0, step_of(id)}, rows); }
 const Log silent([](Severity, std::string_view) {}, 0);
 
 /// Starts with checkpoints 0 to 2. Saves 3, which retires 0; rolls back to 1, which abandons two;
@@ -113,7 +115,7 @@ void sweep(DiskOptions options, Fault fault) {
       expect_restart(options, allowed);
       if (world().any(testing::Test::HasFailure())) return;
       if (!struck) {
-        EXPECT_GT(k, 5);
+        EXPECT_TRUE(k > 5 || (victim == 1 && ranks() > 2)) << k;  // That one has no rows.
         EXPECT_EQ(allowed.before, 5);
         break;
       }

@@ -37,7 +37,7 @@ class Hdf5Writer {
     for (std::size_t next = 0; next < draft_.arrays();) {
       const std::size_t first = next;
       for (std::uint64_t held = 0;
-           next < draft_.arrays() && held < order_.options.buffer_bytes / 8;) {
+           next < draft_.arrays() && held <= order_.options.buffer_bytes / 8;) {
         held += std::min(draft_.catalog.array_bytes(next++), 2 * SharedWrite::page_bytes);
       }
       comm.agree([&] {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "base/float_env.hpp"
 #include "base/level_set.hpp"
 #include "base/text.hpp"
 
@@ -53,6 +54,7 @@ JobStatistics detail::gather_statistics(const Comm& comm, const Statistics& mine
 }
 
 std::string to_string(const JobStatistics& statistics) {
+  const detail::DefaultFloatEnv float_env;
   std::string table;
   const auto add_row = [&](std::string_view what, const std::string& min, const std::string& mean,
                            const std::string& max) {

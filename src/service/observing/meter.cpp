@@ -70,9 +70,8 @@ void Meter::waited_for_write(Level level, double since) {
   trace_->span("wait for", since, until, {.level = level, .step = write.step});
 }
 
-void Meter::ended_write(Level level, double background_total, const std::optional<Error>& error) {
-  const double background =
-      background_total - std::exchange((*statistics_)[level].background_seconds, background_total);
+void Meter::ended_write(Level level, double background, const std::optional<Error>& error) {
+  (*statistics_)[level].background_seconds += background;
   if (background > 0 || error) trace_background(level, error);
   if (error) return;
   // The caller may have waited while the thread worked.
@@ -81,10 +80,6 @@ void Meter::ended_write(Level level, double background_total, const std::optiona
   cost.last_seconds = std::min(write.blocked + background, now() - write.began);
   cost.last_bytes = write.bytes;
   cost.seconds.add(cost.last_seconds);
-}
-
-void Meter::began_spill(std::int64_t step) {
-  writes_[Level::memory] = {.step = step, .began = now()};
 }
 
 void Meter::ended_spill(const std::optional<Error>& error) {

@@ -48,11 +48,10 @@ class Meter {
   void worked_on_group(const char* work, std::string_view group, std::int64_t step, double since);
   void lost(Level level, std::int64_t steps);
 
-  // A save to the node or disk level. `background_total` is Store::background_seconds().
+  // A save that goes on behind the caller. That to the host's ring ends as a spill.
   void began_write(Level level, std::int64_t step, std::uint64_t bytes, double since);
   void waited_for_write(Level level, double since);
-  void ended_write(Level level, double background_total, const std::optional<Error>& error);
-  void began_spill(std::int64_t step);
+  void ended_write(Level level, double background, const std::optional<Error>& error);
   void ended_spill(const std::optional<Error>& error);
 
   /// Until a step has been timed, the time that the first has taken so far.

@@ -82,7 +82,7 @@ bool Trace::is_due(double now) const {
 void Trace::flush() {
   if (!file_) return;
   const bool had_detail = wants_detail();
-  const auto error = attempt([&] { file_->append(events_); });
+  const auto error = file_->comm().attempt([&] { file_->append(events_); });
   events_.clear();
   if (error) {
     file_.reset();

@@ -17,6 +17,7 @@ class TraceFile {
 
   /// Each of the events begins with a comma.
   void append(std::string& events);
+  [[nodiscard]] const Comm& comm() const { return comm_; }
   [[nodiscard]] std::uint64_t bytes() const { return end_; }
 
  private:

@@ -57,22 +57,23 @@ bool StopTriggers::is_late(double now, double save_seconds) const {
          now + (step_allowance * longest_step_) + (save_allowance * save_seconds) >= *deadline_;
 }
 
-Urge StopTriggers::poll(double now, const SaveForecast& save) {
+StopRequest StopTriggers::poll(double now, const SaveForecast& save) {
   longest_step_ = std::max(longest_step_, now - std::exchange(polled_at_, now));
-  if (signals_ && signals_->take_arrivals()) hold(Urge::signal);
+  if (signals_ && signals_->take_arrivals()) hold(StopRequest::signal);
   if (now >= next_look_) {
     next_look_ = now + seconds_between_looks;
-    if (has_file()) hold(Urge::file);
+    if (has_file()) hold(StopRequest::file);
   }
   // A guess is put to the test first: a wild one would end every launch at its first step.
   const bool is_settled = save.is_measured || has_timed_save_;
-  if (is_late(now, is_settled ? save.seconds : 0)) hold(Urge::wall_time);
-  if (held_ != Urge::none || !deadline_ || is_settled) return held_;
-  return now >= halfway_ || is_late(now, save.seconds) ? Urge::time_a_save : Urge::none;
+  if (is_late(now, is_settled ? save.seconds : 0)) hold(StopRequest::wall_time);
+  if (held_ != StopRequest::none || !deadline_ || is_settled) return held_;
+  return now >= halfway_ || is_late(now, save.seconds) ? StopRequest::time_a_save
+                                                       : StopRequest::none;
 }
 
-void StopTriggers::hold(Urge urge) {
-  if (held_ == Urge::none && urge != Urge::time_a_save) held_ = urge;
+void StopTriggers::hold(StopRequest request) {
+  if (held_ == StopRequest::none && request != StopRequest::time_a_save) held_ = request;
 }
 
 }  // namespace belay::detail

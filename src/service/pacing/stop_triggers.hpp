@@ -25,7 +25,7 @@ class StopTriggers {
 
   [[nodiscard]] bool has_deadline() const { return deadline_.has_value(); }
   /// What this rank asks for at a chance to stop. `save` matters only if there is a deadline.
-  [[nodiscard]] Urge poll(double now, const SaveForecast& save);
+  [[nodiscard]] StopRequest poll(double now, const SaveForecast& save);
   /// The time until now was not that of a step.
   void skip_to(double now) { polled_at_ = now; }
   /// Once is enough, even if it failed: a full disk must not be tried at every step.
@@ -37,8 +37,8 @@ class StopTriggers {
   [[nodiscard]] bool is_late(double now, double save_seconds) const;
 
   /// A request stands until it is cleared, whichever rank made it.
-  void hold(Urge urge);
-  void clear() { held_ = Urge::none; }
+  void hold(StopRequest request);
+  void clear() { held_ = StopRequest::none; }
 
  private:
   [[nodiscard]] bool has_file() const;
@@ -51,7 +51,7 @@ class StopTriggers {
   double polled_at_ = 0;
   double longest_step_ = 0;
   bool has_timed_save_ = false;
-  Urge held_ = Urge::none;
+  StopRequest held_ = StopRequest::none;
 };
 
 }  // namespace belay::detail

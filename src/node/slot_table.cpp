@@ -1,48 +1,48 @@
-#include "node/shelf.hpp"
+#include "node/slot_table.hpp"
 
 #include <algorithm>
 #include <chrono>
 
 namespace belay::detail {
 
-Shelf::Shelf(const NodeSetting& setting, NodeFolders& folders)
+SlotTable::SlotTable(const NodeSetting& setting, NodeFolders& folders)
     : setting_(setting), folders_(folders), inventory_(setting.comm, folders, setting.files) {}
 
-Shelf::Standing Shelf::standing_of(const Edition& edition) const {
-  const auto found = standings_.find(edition.stamp);
-  return found != standings_.end() ? found->second : Standing::unverified;
+SlotTable::Condition SlotTable::condition_of(const SlotCopy& copy) const {
+  const auto found = conditions_.find(copy.stamp);
+  return found != conditions_.end() ? found->second : Condition::unverified;
 }
 
-void Shelf::set_standing(const Edition& edition, Standing standing) {
-  setting_.comm.agree([&] { standings_.try_emplace(edition.stamp); });
-  standings_[edition.stamp] = standing;
+void SlotTable::set_condition(const SlotCopy& copy, Condition condition) {
+  setting_.comm.agree([&] { conditions_.try_emplace(copy.stamp); });
+  conditions_[copy.stamp] = condition;
 }
 
-void Shelf::rescan() {
+void SlotTable::rescan() {
   is_in_doubt_ = true;
-  editions_ = inventory_.scan();
+  copies_ = inventory_.scan();
   // Hosts that this launch lacks may hold any later stamp. The clock is past them all.
   const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
   next_stamp_ = std::max<std::int64_t>(
       {next_stamp_, 1, std::chrono::duration_cast<std::chrono::microseconds>(since_epoch).count()});
   for (const FoundPart& part : inventory_.parts()) {
-    if (part.header) next_stamp_ = std::max(next_stamp_, part.header->edition.stamp + 1);
+    if (part.header) next_stamp_ = std::max(next_stamp_, part.header->copy.stamp + 1);
   }
   next_stamp_ = setting_.comm.max(next_stamp_);
   is_in_doubt_ = false;
 }
 
-Shelf::Room Shelf::make_room(const SnapshotInfo& info, std::vector<Edition> staying) {
+SlotTable::Room SlotTable::make_room(const SnapshotInfo& info, std::vector<SlotCopy> staying) {
   is_in_doubt_ = true;
-  editions_ = std::move(staying);
-  editions_.reserve(editions_.size() + 1);
+  copies_ = std::move(staying);
+  copies_.reserve(copies_.size() + 1);
   const auto is_taken = [&](int slot) {
-    return std::ranges::find(editions_, slot, &Edition::slot) != editions_.end();
+    return std::ranges::find(copies_, slot, &SlotCopy::slot) != copies_.end();
   };
   int number = 0;
   while (is_taken(number)) ++number;
 
-  std::vector<std::filesystem::path> unwanted = inventory_.take_all_but(editions_);
+  std::vector<std::filesystem::path> unwanted = inventory_.take_all_but(copies_);
   std::erase_if(slots_, [&](const auto& item) {
     if (item.first == number || is_taken(item.first)) return false;
     for (const PartWriter& part : item.second->parts) unwanted.push_back(part.path());
@@ -53,7 +53,7 @@ Shelf::Room Shelf::make_room(const SnapshotInfo& info, std::vector<Edition> stay
   for (const PartWriter& part : slot->parts) std::erase(unwanted, part.path());
 
   const std::int64_t stamp = next_stamp_++;
-  standings_.try_emplace(stamp);
+  conditions_.try_emplace(stamp);
   return {{stamp, stamp, info, number, setting_.comm.size(), setting_.placement.scheme},
           slot,
           [this, unwanted = std::move(unwanted)] {
@@ -61,28 +61,28 @@ Shelf::Room Shelf::make_room(const SnapshotInfo& info, std::vector<Edition> stay
           }};
 }
 
-void Shelf::add(const Edition& edition) {
-  editions_.push_back(edition);
-  std::ranges::sort(editions_, &Edition::is_newer_than);
-  standings_[edition.stamp] = Standing::sound;
-  std::erase_if(standings_, [&](const auto& item) { return !is_among(editions_, {item.first}); });
+void SlotTable::add(const SlotCopy& copy) {
+  copies_.push_back(copy);
+  std::ranges::sort(copies_, &SlotCopy::is_newer_than);
+  conditions_[copy.stamp] = Condition::sound;
+  std::erase_if(conditions_, [&](const auto& item) { return !is_among(copies_, {item.first}); });
   is_in_doubt_ = false;
 }
 
-void Shelf::keep_only(const std::function<bool(const Edition&)>& stays, bool reuse) {
+void SlotTable::keep_only(const std::function<bool(const SlotCopy&)>& stays, bool reuse) {
   // Only another job's claim forbids this. A folder that cannot be had holds nothing.
   const auto error = attempt([&] { folders_.mend(); });
   setting_.comm.agree_on(error && error->code() == ErrorCode::in_use ? error : std::nullopt);
   rescan();
-  const std::vector<Edition> all = editions_;
+  const std::vector<SlotCopy> all = copies_;
   is_in_doubt_ = true;
-  std::erase_if(editions_, std::not_fn(stays));
+  std::erase_if(copies_, std::not_fn(stays));
   if (!reuse) {
     std::erase_if(slots_, [&](const auto& item) {
-      return std::ranges::find(editions_, item.first, &Edition::slot) == editions_.end();
+      return std::ranges::find(copies_, item.first, &SlotCopy::slot) == copies_.end();
     });
   }
-  inventory_.discard(all, editions_, [&](const std::filesystem::path& path) {
+  inventory_.discard(all, copies_, [&](const std::filesystem::path& path) {
     return std::ranges::any_of(slots_, [&](const auto& item) {
       return std::ranges::find(item.second->parts, path, &PartWriter::path) !=
              item.second->parts.end();
@@ -91,7 +91,7 @@ void Shelf::keep_only(const std::function<bool(const Edition&)>& stays, bool reu
   is_in_doubt_ = false;
 }
 
-void Shelf::prepare_to_write() {
+void SlotTable::prepare_to_write() {
   std::array<std::int64_t, 1> is_in_doubt{is_in_doubt_ ? 1 : 0};
   if (const auto error = setting_.comm.vote(is_in_doubt, attempt([&] { folders_.mend(); }))) {
     throw Error(*error);
@@ -99,7 +99,7 @@ void Shelf::prepare_to_write() {
   if (is_in_doubt[0] != 0) rescan();
 }
 
-void Shelf::distrust_slots() {
+void SlotTable::distrust_slots() {
   for (const auto& [number, slot] : slots_) slot->writes = 0;
 }
 

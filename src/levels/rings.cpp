@@ -1,15 +1,15 @@
-#include "service/rings.hpp"
+#include "levels/rings.hpp"
 
 #include <algorithm>
 
 namespace belay::detail {
 
 Rings::Rings(const Options& options, std::uint64_t budget, EntryTable& table,
-             const RetryPolicy& retries)
+             std::function<void()> let_saves_finish)
     : device_options_(options.device),
       memory_options_(options.memory),
       table_(&table),
-      retries_(&retries),
+      let_saves_finish_(std::move(let_saves_finish)),
       device_(options.device.depth),
       host_(options.memory.depth),
       budget_(table.spaces(), budget, [this] { return relieve(); }),
@@ -46,7 +46,12 @@ void Rings::recycle(SnapshotPtr snapshot) { host_.recycle(std::move(snapshot)); 
 
 bool Rings::takes_more(Level level) const {
   const Ring& ring = level == Level::device ? device_ : host_;
-  return !retries_->in_episode() || !ring.is_full() || ring.newest()->info().id > retries_->base();
+  return pinned_id_ == 0 || !ring.is_full() || ring.newest()->info().id > pinned_id_;
+}
+
+void Rings::drop_unpinned(Ring& ring) {
+  if (pinned_id_ == 0 || ring.snapshots().empty()) return;
+  if (const std::uint64_t id = ring.snapshots().back()->info().id; id > pinned_id_) ring.drop(id);
 }
 
 void Rings::put(Level level, SnapshotPtr snapshot) {
@@ -54,9 +59,8 @@ void Rings::put(Level level, SnapshotPtr snapshot) {
   const bool is_host = level == Level::memory;
   const bool is_tight =
       ring.is_full() || (is_host && (budget_.is_limited() || memory_options_.thinning));
-  const std::uint64_t newest_id = ring.snapshots().empty() ? 0 : ring.snapshots().back()->info().id;
-  if (retries_->in_episode() && is_tight && newest_id > retries_->base()) ring.drop(newest_id);
-  ring.push(std::move(snapshot), is_host && memory_options_.thinning && !retries_->in_episode());
+  if (is_tight) drop_unpinned(ring);
+  ring.push(std::move(snapshot), is_host && memory_options_.thinning && pinned_id_ == 0);
 
   const auto held = host_.snapshots();
   if (!is_host || compactor_.is_started() || !compresses(*held.back())) return;
@@ -64,15 +68,15 @@ void Rings::put(Level level, SnapshotPtr snapshot) {
   if (attempt([&] { compactor_.start(held.first(held.size() - 1), budget_); })) compactor_.cancel();
 }
 
-void Rings::drop_after(std::uint64_t id) {
+void Rings::drop_after(Level level, std::uint64_t id) {
   if (spilling_id() > id) spill_.reset();
   compactor_.cancel();
   drop_groups();
-  device_.drop_after(id);
-  host_.drop_after(id);
+  at(level).drop_after(id);
 }
 
 std::uint64_t Rings::device_room() {
+  if (device_options_.depth == 0) return 0;
   if (device_options_.budget == 0) return UINT64_MAX;
   std::uint64_t held = 0;
   for (const auto& weak : made_) {
@@ -97,30 +101,27 @@ void Rings::free_device_slot() {
 std::uint64_t Rings::spilling_id() const { return spill_ ? spill_->source()->info().id : 0; }
 
 void Rings::start_spill(SnapshotPtr snapshot) {
-  prepare_capture();
-  spill_.emplace(std::move(snapshot), blank(), budget_);
+  const auto blank_with_room = [this] {
+    prepare_capture();
+    return blank();
+  };
+  spill_.emplace(std::move(snapshot), blank_with_room, budget_);
 }
 
 std::optional<Error> Rings::finish_spill(const Comm& comm) {
   if (!spill_) return std::nullopt;
-  if (budget_.is_limited()) {
-    auto evicted = static_cast<std::int64_t>(evicted_id_);
-    comm.max({&evicted, 1});
-    evict_up_to(evicted);
-  }
+  evict_up_to(comm.max(static_cast<std::int64_t>(evicted_id_)));
   SnapshotPtr source = spill_->source();
   const std::int64_t step = source->info().step;
   SnapshotPtr on_host;
-  const auto error = attempt([&] { comm.agree([&] { on_host = spill_->finish(); }); });
+  const auto error = comm.vote({}, attempt([&] { on_host = spill_->finish(); }));
   spill_.reset();
   device_.recycle(std::move(source));
   if (!error) {
     put(Level::memory, std::move(on_host));
     return std::nullopt;
   }
-  return Error(error->code(),
-               fmt::format("step {} was not copied to the host: {}", step, error->cause()),
-               site_of(*error));
+  return reworded(*error, "step {} was not copied to the host: {}", step, error->cause());
 }
 
 }  // namespace belay::detail

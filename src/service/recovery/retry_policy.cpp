@@ -1,4 +1,4 @@
-#include "service/retry_policy.hpp"
+#include "service/recovery/retry_policy.hpp"
 
 #include <algorithm>
 

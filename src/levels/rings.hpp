@@ -6,12 +6,12 @@
 #include <optional>
 #include <vector>
 
+#include "belay/options.hpp"
 #include "comm/comm.hpp"
 #include "mallocplus/entry_table.hpp"
 #include "memory/compactor.hpp"
 #include "memory/ring.hpp"
 #include "memory/spill.hpp"
-#include "service/retry_policy.hpp"
 
 namespace belay::detail {
 
@@ -26,9 +26,9 @@ class Rings {
     [[nodiscard]] std::uint64_t id() const { return snapshot ? snapshot->info().id : 0; }
   };
 
-  /// `budget` is this rank's, in bytes, or 0.
+  /// `budget` is this rank's, in bytes, or 0. `let_saves_finish` is collective, and may give room.
   Rings(const Options& options, std::uint64_t budget, EntryTable& table,
-        const RetryPolicy& retries);
+        std::function<void()> let_saves_finish);
   Rings(const Rings&) = delete;
   Rings& operator=(const Rings&) = delete;
 
@@ -41,11 +41,15 @@ class Rings {
   [[nodiscard]] SnapshotPtr blank();
   void recycle(SnapshotPtr snapshot);
 
-  /// On the way back up from a fall, new snapshots must not push out the old ones that later
-  /// attempts will need. In a full ring they only replace each other.
+  /// See SnapshotLevel::pin. In a full ring, new snapshots then only replace each other.
+  void pin(std::uint64_t highest_id) { pinned_id_ = highest_id; }
   [[nodiscard]] bool takes_more(Level level) const;
   void put(Level level, SnapshotPtr snapshot);
-  void drop_after(std::uint64_t id);
+  void drop_after(Level level, std::uint64_t id);
+  void drop_all() {
+    drop_after(Level::device, 0);
+    drop_after(Level::memory, 0);
+  }
 
   /// The copy of the group with this prefix, or null.
   [[nodiscard]] SnapshotPtr& group(const std::string& prefix) { return groups_[prefix]; }
@@ -57,15 +61,18 @@ class Rings {
   [[nodiscard]] const Budget& budget() const { return budget_; }
   /// Before a capture: takes in what has been compressed, waiting if the room is needed.
   void prepare_capture();
+  /// Before a capture on all ranks, so that making room for it evicts nothing that is pinned.
+  void spare_pinned() {
+    if (budget_.is_limited()) drop_unpinned(host_);
+  }
   /// After a good one: throws unless its successor would fit beside it, and leaves room to
   /// compress the snapshot before it.
   void admit(const Snapshot& draft);
   [[nodiscard]] std::uint64_t evicted_id() const { return evicted_id_; }
   void evict_up_to(std::uint64_t id);
   /// Collective. The snapshot in a form that can be read, which takes its place in the ring. For
-  /// room it calls `let_saves_finish`, and then drops others.
-  [[nodiscard]] SnapshotPtr unpack(const Comm& comm, const SnapshotPtr& snapshot,
-                                   const std::function<void()>& let_saves_finish);
+  /// room it lets saves finish, and then drops others.
+  [[nodiscard]] SnapshotPtr unpack(const Comm& comm, const SnapshotPtr& snapshot);
 
   /// What the device's budget leaves, with all snapshots that anything still holds.
   [[nodiscard]] std::uint64_t device_room();
@@ -85,6 +92,7 @@ class Rings {
 
  private:
   [[nodiscard]] bool compresses(const Snapshot& like) const;
+  void drop_unpinned(Ring& ring);
   bool relieve();
   bool evict_oldest();
   bool release_live_buffers();
@@ -93,7 +101,8 @@ class Rings {
   DeviceOptions device_options_;
   MemoryOptions memory_options_;
   const EntryTable* table_;
-  const RetryPolicy* retries_;
+  std::function<void()> let_saves_finish_;
+  std::uint64_t pinned_id_ = 0;
   Ring device_;
   Ring host_;
   std::vector<std::weak_ptr<Snapshot>> made_;

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "service/rings.hpp"
+#include "levels/rings.hpp"
 
 namespace belay::detail {
 
@@ -73,8 +73,7 @@ void Rings::evict_up_to(std::uint64_t id) {
   evicted_id_ = 0;
 }
 
-SnapshotPtr Rings::unpack(const Comm& comm, const SnapshotPtr& snapshot,
-                          const std::function<void()>& let_saves_finish) {
+SnapshotPtr Rings::unpack(const Comm& comm, const SnapshotPtr& snapshot) {
   if (!budget_.is_limited()) return snapshot;
   finish_compressing();
   const Budget without_relief(budget_.spaces(), budget_.bytes());
@@ -96,7 +95,7 @@ SnapshotPtr Rings::unpack(const Comm& comm, const SnapshotPtr& snapshot,
       throw Error(*error);
     }
     if (!has_waited) {
-      let_saves_finish();
+      let_saves_finish_();
       continue;
     }
     // Newer ones first, since going back is about to abandon them.
