@@ -11,6 +11,7 @@ endif()
 include(support/Support.cmake)
 
 add_subdirectory(base)
+add_subdirectory(comm)
 add_subdirectory(encode)
 add_subdirectory(mallocplus)
 add_subdirectory(memory)

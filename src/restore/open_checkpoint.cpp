@@ -7,6 +7,7 @@
 #include "base/mix.hpp"
 #include "comm/ballot.hpp"
 #include "encode/block_pass.hpp"
+#include "memory/streams.hpp"
 #include "restore/patch_reader.hpp"
 #include "restore/staged_read.hpp"
 
@@ -96,14 +97,14 @@ bool OpenCheckpoint::is_restored_exactly(EntryTable& table) const {
                             [&](const Entry* entry) { return fingerprint_of(entry->spec); });
 }
 
-bool OpenCheckpoint::has_replicas_of(const Snapshot& snapshot) const {
-  for (std::size_t array = 0; const ArrayExtent& extent : snapshot.manifest().arrays) {
-    const auto restored = replica_hashes_.find(extent.spec->name);
-    if (restored != replica_hashes_.end() && restored->second != xxh3(snapshot.bytes(array)))
-      return false;
-    ++array;
-  }
-  return true;
+bool OpenCheckpoint::has_been_changed(EntryTable& table) const {
+  return hashes_ && std::ranges::any_of(*hashes_, [&](const auto& restored) {
+           const EntryPtr entry = table.find(restored.first);
+           if (!entry || entry->patches || entry->space() != Space::host) return true;
+           if (!entry->stream) return xxh3(entry->saved_bytes()) != restored.second;
+           const OwnedRows written = save_stream(*entry, Budget(table.spaces()));
+           return xxh3({written.buffer.data(), written.rows}) != restored.second;
+         });
 }
 
 template <class Work>
@@ -237,7 +238,7 @@ StateChange OpenCheckpoint::prepare(EntryTable& table, std::span<const PlannedAr
   StateChange change(table);
   StagedRead staged(table.spaces());
   std::vector<RowRange> ranges;
-  std::vector<std::pair<const ArraySpec*, std::span<const std::byte>>> replicas;
+  std::vector<std::pair<const ArraySpec*, std::span<const std::byte>>> watched;
   comm_.agree_on(attempt_here([&] {
     ranges = rows_to_read(table, plan, cut.rows);
     for (std::size_t at = 0; at < plan.size(); ++at) {
@@ -250,15 +251,15 @@ StateChange OpenCheckpoint::prepare(EntryTable& table, std::span<const PlannedAr
       if (!zeros)
         buffer = staged.add(names_[stored].array, *specs_[stored], target ? target->spec : spec,
                             ranges[at], ghosts);
-      if (spec->has(replicated) && !spec->has(on_device) && !zeros) {
-        replicas.emplace_back(spec.get(), std::span(buffer.data(), spec->bytes_of(rows)));
+      if (hashes_ && !spec->has(on_device) && !spec->has(kept) && !spec->has(zeroed)) {
+        watched.emplace_back(spec.get(), std::span(buffer.data(), spec->bytes_of(rows)));
       }
       change.set(spec, {std::move(buffer), rows}, ghosts, true);
     }
   }));
   staged.read(comm_, *reader_);
   if (staged.needs_conversion()) comm_.agree_on(attempt_here([&] { staged.convert_all(); }));
-  for (const auto& [spec, bytes] : replicas) replica_hashes_[spec->name] = xxh3(bytes);
+  for (const auto& [spec, bytes] : watched) (*hashes_)[spec->name] = xxh3(bytes);
   for (std::size_t at = 0; at < plan.size(); ++at) {
     if (plan[at].spec->has(keyed))
       prepare_patches(table, plan[at], ranges[at], cut, may_leave_some, change);

@@ -10,7 +10,6 @@
 #include "comm/comm.hpp"
 #include "io/file_system.hpp"
 #include "io/store.hpp"
-#include "memory/snapshot.hpp"
 #include "memory/state_change.hpp"
 #include "restore/partition.hpp"
 #include "restore/restore_plan.hpp"
@@ -56,8 +55,10 @@ class OpenCheckpoint {
   /// Whether the registry now holds what a rollback with that cut would give it.
   [[nodiscard]] bool is_restored_exactly(EntryTable& table) const;
 
-  /// Whether the replicated arrays and streams of this snapshot are as they were restored.
-  [[nodiscard]] bool has_replicas_of(const Snapshot& snapshot) const;
+  /// Makes the stages note what they restore, for has_been_changed().
+  void watch_for_changes() { hashes_.emplace(); }
+  /// Whether an array or a stream on the host, that a rollback restores, is no longer as it was.
+  [[nodiscard]] bool has_been_changed(EntryTable& table) const;
 
   // Collective.
   void restore(EntryTable& table, const RestoreOptions& options);
@@ -98,7 +99,7 @@ class OpenCheckpoint {
   bool has_left_patches_ = false;
   std::vector<bool> restored_;
   std::vector<bool> touched_;
-  std::map<std::string, std::uint64_t, std::less<>> replica_hashes_;
+  std::optional<std::map<std::string, std::uint64_t>> hashes_;
   bool has_restored_ = false;
 };
 

@@ -2,7 +2,16 @@ belay_add_test(verdict_test SOURCES verdict_test.cpp RANKS 1 3)
 belay_add_test(restart_test SOURCES patch_restart_test.cpp restart_test.cpp RANKS 1 7)
 target_compile_definitions(restart_test PRIVATE
                            BELAY_GOLDEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/golden")
-belay_add_test(escalation_test SOURCES escalation_test.cpp RANKS 1 3 LINKS belay_test_disk)
+belay_add_test(escalation_test SOURCES escalation_test.cpp lineage_test.cpp seams_test.cpp RANKS 1 3
+               LINKS belay_test_disk)
+
+belay_add_test(allocation_sweep_test SOURCES allocation_sweep_test.cpp RANKS 2)
+foreach(threads multiple funneled)
+  add_test(NAME allocation_sweep_test.${threads} CONFIGURATIONS slow
+           COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:allocation_sweep_test>)
+  set_tests_properties(allocation_sweep_test.${threads} PROPERTIES TIMEOUT 3600 LABELS slow ENVIRONMENT
+                       "${belay_test_environment};BELAY_TEST_THOROUGH=1;BELAY_TEST_THREADS=${threads}")
+endforeach()
 
 find_package(nlohmann_json REQUIRED)
 belay_add_test(production_test RANKS 1 3 LINKS belay_test_disk nlohmann_json::nlohmann_json

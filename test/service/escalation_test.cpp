@@ -302,7 +302,7 @@ TEST(Closing, AfterAnErrorLeavesTheNodeCopies) {
     run.step(false);
   });
   expect_copies_after(ErrorCode::io_failed, [](Counter& run, const TempDir& folder) {
-    if (rank() == 0) fs::remove_all(folder / "disk");
+    if (rank() == 0) fs::remove_all(folder / "disk"), write_file(folder / "disk", "in the way");
     run.service.snapshot({.level = Level::disk});
     run.service.wait();
   });
@@ -370,10 +370,12 @@ TEST_P(Escalation, AFailedSaveSurfacesOnAllRanksAndTheRunGoesOn) {
     MPI_Barrier(MPI_COMM_WORLD);
   };
   move("backups", "away");
+  if (rank() == 0) write_file(folder / "backups", "in the way");
   EXPECT_TRUE(all_throw(ErrorCode::io_failed, "step 5 was not saved to the disk level", [&] {
     std::ignore = run.step();
     run.service.wait();
   }));
+  if (rank() == 0) fs::remove(folder / "backups");
   move("away", "backups");
   EXPECT_TRUE(run.is_at(5));
   EXPECT_EQ(run.service.last_saved(Level::disk).value().step, 0);

@@ -168,10 +168,10 @@ TEST_F(Traces, StayBoundedOverALongRun) {
 TEST_F(Traces, ABadPathIsRefusedButALaterFailureOnlyWarns) {
   EXPECT_TRUE(all_throw(ErrorCode::io_failed, "missing",
                         [&] { SimulatedJob({.trace = {.file = folder / "missing/t.json"}}); }));
-  EXPECT_TRUE(all_throw(ErrorCode::invalid_argument, "colon",
-                        [&] { SimulatedJob({.trace = {.file = folder / "12:00.json"}}); }));
+  EXPECT_TRUE(all_throw(ErrorCode::unknown_format, "regular file",
+                        [&] { SimulatedJob({.trace = {.file = folder.path()}}); }));
   if (rank() == 0) create_directory(folder / "a:b");
-  SimulatedJob job({.trace = {.file = folder / "a:b/t.json"}});
+  SimulatedJob job({.trace = {.file = folder / "a:b/12:00.json"}});
   job.service.start();
   if (rank() == 0) remove_all(folder / "a:b");
   job.take_steps(200);

@@ -82,7 +82,7 @@ TEST_F(Stops, ASignalInTheMiddleOfASave) {
   job.service.start();
   job.service.wait();
   job.files->before = [](std::string_view operation, const auto& /*path*/) {
-    if (operation == "write") signal_last_rank();
+    if (operation == "reserve") signal_last_rank();
   };
   job.take_steps(3);
   job.service.wait();

@@ -120,7 +120,8 @@ std::optional<SnapshotInfo> Folder::continue_from(const SnapshotInfo& head) {
                     head.id == 0 ? "this run starts afresh"
                                  : fmt::format("the run goes on from step {}", head.step)));
     entries_ = std::move(staying);
-    trim_superseded();
+    // With no current one left, the abandoned ones are all that there is.
+    if (!entries_->empty()) trim_superseded();
   }
   for (const ListedCheckpoint& entry : *entries_) {
     if (!entry.problem) return entry.info;

@@ -114,11 +114,9 @@ std::optional<Error> Restart::try_source(const Source& source, bool is_named) {
   recovery_.end_run();
   job_.table->spaces()
       .trim();  // The former state's buffers may be of the wrong size to be used again.
-  const bool may_be_recut = request_.is_own_restorer &&
-                            (!open.cut().empty() || open.contents().ranks != job_.comm.size());
   Trial trial;
   trial.vote.call = Call::restart;
-  trial.captures = may_be_recut || pacer_.regular().any();
+  trial.captures = pacer_.regular().any();
   examiner_.examine(trial);
   pacer_.add_to(trial.vote);
   const Tally tally = levels_.poll(trial.vote);
@@ -147,6 +145,7 @@ std::optional<Error> Restart::restore(const Source& source, Checkpoint& checkpoi
   Store* const store =
       source.holder != nullptr ? &static_cast<StoredLevel*>(source.holder)->store() : nullptr;
   if (store != nullptr) store->begin_restore(source.candidate);
+  if (request_.is_own_restorer) OpenCheckpoint::of(checkpoint).watch_for_changes();
   const auto error = job_.comm.attempt([&] { call_application(request_.restorer, checkpoint); });
   const OpenCheckpoint& open = OpenCheckpoint::of(checkpoint);
   // Earlier stages may have gone through, and the state is whole only once it has been judged.
@@ -181,11 +180,9 @@ void Restart::take_up(const Source& source, const OpenCheckpoint& checkpoint, Ve
   const bool has_same_arrays = !job_.comm.any(!checkpoint.is_restored_exactly(*job_.table)) &&
                                !is_foreign &&
                                contents.schema_version == job_.options.schema_version;
-  // Such a Restorer has usually made a new map of who owns what.
-  const bool was_changed =
-      request_.is_own_restorer &&
-      (contents.ranks != job_.comm.size() ||
-       job_.comm.any(!checkpoint.cut().empty() && !checkpoint.has_replicas_of(*snapshot)));
+  // A Restorer that cuts the state anew may also have made a new map of who owns what.
+  const bool is_recut = contents.ranks != job_.comm.size() || !checkpoint.cut().empty();
+  const bool was_changed = is_recut && job_.comm.any(checkpoint.has_been_changed(*job_.table));
   const std::uint64_t id = is_foreign ? 0 : contents.info.id;
   Origin origin{id, has_same_arrays ? std::optional(checkpoint.schema()) : std::nullopt,
                 checkpoint.cut(), was_changed};
