@@ -1,5 +1,6 @@
 #include "io/file_system.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,14 +18,19 @@ namespace {
 
 using Path = std::filesystem::path;
 
+// Not a directory_iterator, with which libstdc++ ends the process when memory runs out.
 template <class Visit>
 void for_each_entry(const Path& folder, Visit&& visit) {
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    visit(*entry);
+  const std::unique_ptr<DIR, decltype([](DIR* open) { ::closedir(open); })> stream(
+      ::opendir(folder.c_str()));
+  while (stream) {
+    errno = 0;
+    const dirent* entry = ::readdir(stream.get());  // NOLINT(concurrency-mt-unsafe): own stream.
+    if (entry == nullptr) break;
+    const std::string name = static_cast<const char*>(entry->d_name);
+    if (name != "." && name != "..") visit(name, entry->d_type);
   }
-  if (error) fail_with_errno(error.value(), "list it", folder);
+  if (errno != 0) fail_with_errno(errno, "list it", folder);
 }
 
 class PosixFileSystem final : public FileSystem {
@@ -52,7 +58,7 @@ class PosixFileSystem final : public FileSystem {
 
   std::vector<std::string> list(const Path& folder) override {
     std::vector<std::string> names;
-    for_each_entry(folder, [&](const auto& entry) { names.push_back(entry.path().filename()); });
+    for_each_entry(folder, [&](const std::string& name, int /*type*/) { names.push_back(name); });
     std::ranges::sort(names);
     return names;
   }
@@ -76,9 +82,11 @@ class PosixFileSystem final : public FileSystem {
 
   std::map<std::string, Path> links_in(const Path& folder) override {
     std::map<std::string, Path> links;
-    for_each_entry(folder, [&](const std::filesystem::directory_entry& entry) {
-      std::error_code gone;
-      if (entry.is_symlink(gone)) links[entry.path().filename()] = read_symlink(entry.path(), gone);
+    for_each_entry(folder, [&](const std::string& name, int type) {
+      if (type != DT_LNK && type != DT_UNKNOWN) return;
+      std::error_code no_link;
+      Path target = read_symlink(folder / name, no_link);
+      if (!no_link) links[name] = std::move(target);
     });
     return links;
   }

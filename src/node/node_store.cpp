@@ -34,7 +34,7 @@ class NodeStore final : public Store {
         log_(std::move(log)),
         folders_(comm, options, log_, files),
         setting_(settle(comm, options_, folders_, log_, files)),
-        slots_(setting_, folders_) {
+        table_(setting_, folders_) {
     open_channel();
   }
   ~NodeStore() override { stop_saving(); }
@@ -43,17 +43,17 @@ class NodeStore final : public Store {
 
   std::vector<Candidate> candidates() override {
     require_idle();
-    slots_.rescan();
-    const std::vector<SlotCopy>& copies = slots_.copies();
+    table_.rescan();
+    const std::vector<SlotCopy>& copies = table_.copies();
     std::vector<Candidate> found;
-    if (auto problem = slots_.inventory().stray_problem(copies)) {
+    if (auto problem = table_.inventory().stray_problem(copies)) {
       found.push_back({.path = folders_.pattern(), .info = {}, .problem = std::move(problem)});
     }
     for (const SlotCopy& copy : copies) {
       // A host that sat out a launch may bring back what that launch abandoned.
       if (!leads_to(copy.info, copies.front().info)) continue;
       found.push_back(
-          {path_of(copy), copy.info, std::nullopt, slots_.inventory().crashed_restores(copy)});
+          {path_of(copy), copy.info, std::nullopt, table_.inventory().crashed_restores(copy)});
       if (copy.ranks == setting_.comm.size()) continue;
       found.back().problem.emplace(
           ErrorCode::schema_mismatch,
@@ -69,51 +69,51 @@ class NodeStore final : public Store {
   std::unique_ptr<SnapshotReader> open(const Candidate& candidate) override {
     require_idle();
     if (candidate.problem) throw Error(*candidate.problem);
-    return recover(setting_, slots_, copy_of(candidate), options_.keep, candidate.path, log_);
+    return recover(setting_, table_, copy_of(candidate), options_.keep, candidate.path, log_);
   }
 
   // The marks only advise the next launch, so a restore goes on without them.
   void begin_restore(const Candidate& candidate) override {
     std::ignore = comm_.attempt(
-        [&] { slots_.inventory().mark_restoring(copy_of(candidate), candidate.crashed_restores); });
+        [&] { table_.inventory().mark_restoring(copy_of(candidate), candidate.crashed_restores); });
   }
 
   void end_restore(const Candidate& candidate) override {
     std::ignore = comm_.attempt([&] {
       const SlotCopy copy = copy_of(candidate);
-      slots_.inventory().unmark_restoring(&copy);
+      table_.inventory().unmark_restoring(&copy);
     });
   }
 
   std::optional<SnapshotInfo> continue_from(const SnapshotInfo& head) override {
     require_idle();
-    slots_.keep_only([&](const SlotCopy& copy) { return stays(copy, head); }, true);
+    table_.keep_only([&](const SlotCopy& copy) { return stays(copy, head); }, true);
     has_begun_ = true;
-    slots_.inventory().unmark_restoring(nullptr);
-    if (slots_.copies().empty()) return std::nullopt;
-    return slots_.copies().front().info;
+    table_.inventory().unmark_restoring(nullptr);
+    if (table_.copies().empty()) return std::nullopt;
+    return table_.copies().front().info;
   }
 
   bool is_emptied_by(const SnapshotInfo& head) override {
     require_idle();
-    slots_.rescan();
+    table_.rescan();
     const auto is_left = [&](const SlotCopy& copy) { return stays(copy, head); };
-    return !slots_.copies().empty() && std::ranges::none_of(slots_.copies(), is_left);
+    return !table_.copies().empty() && std::ranges::none_of(table_.copies(), is_left);
   }
 
  private:
   void leave(bool run_completed) override {
     // A launch that never took up the run has not completed it.
     if (!run_completed || !has_begun_) return;
-    slots_.keep_only([](const SlotCopy&) { return false; }, false);
-    slots_.inventory().unmark_restoring(nullptr);
+    table_.keep_only([](const SlotCopy&) { return false; }, false);
+    table_.inventory().unmark_restoring(nullptr);
   }
 
   void release() override { folders_.release(); }
 
   // Were an unverified copy of the head to stay, the service would not save the head again.
   bool stays(const SlotCopy& copy, const SnapshotInfo& head) const {
-    const Condition condition = slots_.condition_of(copy);
+    const Condition condition = table_.condition_of(copy);
     return leads_to(copy.info, head) && copy.ranks == setting_.comm.size() &&
            condition != Condition::broken &&
            (copy.info.id != head.id || condition == Condition::sound);
@@ -121,11 +121,11 @@ class NodeStore final : public Store {
 
   // While some are pinned, new copies replace each other in one more slot.
   void prepare_save() override {
-    slots_.prepare_to_write();
+    table_.prepare_to_write();
     has_begun_ = true;
-    staying_ = slots_.copies();
+    staying_ = table_.copies();
     std::erase_if(staying_, [&](const SlotCopy& copy) {
-      return slots_.condition_of(copy) == Condition::broken;
+      return table_.condition_of(copy) == Condition::broken;
     });
     const auto is_free = [&](const SlotCopy& copy) { return copy.info.id > pinned_id(); };
     if (!std::ranges::all_of(staying_, is_free)) {
@@ -136,7 +136,7 @@ class NodeStore final : public Store {
   }
 
   std::vector<Phase> plan_save(const SnapshotView& snapshot, SaveFlags& flags) override {
-    const SlotTable::Room room = slots_.make_room(snapshot.manifest().info, staying_);
+    const SlotTable::Room room = table_.make_room(snapshot.manifest().info, staying_);
     writing_ = room.copy;
     const bool full = room.slot->writes++ % options_.full_write_every == 0;
     // A skipped block may prove damaged when it is sent, and then the snapshot is needed again.
@@ -151,10 +151,10 @@ class NodeStore final : public Store {
 
   bool end_save(std::optional<Error>& error) override {
     if (!error) {
-      slots_.add(writing_);
+      table_.add(writing_);
       return false;
     }
-    slots_.distrust_slots();
+    table_.distrust_slots();
     if (error->code() == ErrorCode::damaged && may_retry_) {
       log_.warning("writing all of step {} to the node level again: {}", writing_.info.step,
                    error->what());
@@ -162,7 +162,7 @@ class NodeStore final : public Store {
     }
     // Gives the room back. What cannot be removed now is overwritten by the next save.
     std::ignore = comm_.attempt([&] {
-      slots_.keep_only([&](const SlotCopy& other) { return is_among(staying_, other); }, false);
+      table_.keep_only([&](const SlotCopy& other) { return is_among(staying_, other); }, false);
     });
     return false;
   }
@@ -174,7 +174,7 @@ class NodeStore final : public Store {
   // A repair moves a snapshot to another slot.
   SlotCopy copy_of(const Candidate& candidate) const {
     std::optional<SlotCopy> found;
-    for (const SlotCopy& copy : slots_.copies()) {
+    for (const SlotCopy& copy : table_.copies()) {
       if (copy.info.run != candidate.info.run || copy.info.id != candidate.info.id ||
           copy.ranks != setting_.comm.size()) {
         continue;
@@ -189,7 +189,7 @@ class NodeStore final : public Store {
   Log log_;
   NodeFolders folders_;
   NodeSetting setting_;
-  SlotTable slots_;
+  SlotTable table_;
   bool has_begun_ = false;
   std::vector<SlotCopy> staying_;  // Beside the save in flight.
   SlotCopy writing_;

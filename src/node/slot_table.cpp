@@ -33,6 +33,7 @@ void SlotTable::rescan() {
 }
 
 SlotTable::Room SlotTable::make_room(const SnapshotInfo& info, std::vector<SlotCopy> staying) {
+  const std::int64_t stamp = next_stamp_++;
   is_in_doubt_ = true;
   copies_ = std::move(staying);
   copies_.reserve(copies_.size() + 1);
@@ -48,11 +49,10 @@ SlotTable::Room SlotTable::make_room(const SnapshotInfo& info, std::vector<SlotC
     for (const PartWriter& part : item.second->parts) unwanted.push_back(part.path());
     return true;
   });
-  std::shared_ptr<Slot>& slot = slots_[number];
-  if (!slot) slot = std::make_shared<Slot>(setting_, number);
+  if (!slots_.contains(number)) slots_.emplace(number, std::make_shared<Slot>(setting_, number));
+  const std::shared_ptr<Slot>& slot = slots_.at(number);
   for (const PartWriter& part : slot->parts) std::erase(unwanted, part.path());
 
-  const std::int64_t stamp = next_stamp_++;
   conditions_.try_emplace(stamp);
   return {{stamp, stamp, info, number, setting_.comm.size(), setting_.placement.scheme},
           slot,

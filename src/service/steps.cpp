@@ -1,5 +1,7 @@
 // The calls of an Engine that judge the state and save it.
 
+#include <fmt/format.h>
+
 #include "belay/limits.hpp"
 #include "memory/restore.hpp"
 #include "service/engine.hpp"
@@ -81,8 +83,10 @@ Fall Engine::take_fall(std::int64_t failed_step, Outcome& outcome) {
     job.trace.flush();
     throw Error(*error);
   }
+  fmt::memory_buffer note;  // On the stack, since nothing here may throw on one rank.
+  fmt::format_to(std::back_inserter(note), "attempt {}", fall.attempt);
   job.trace.span("recovery", since, job.now(),
-                 {.step = fall.restored.step, .note = fmt::format("attempt {}", fall.attempt)});
+                 {.step = fall.restored.step, .note = {note.data(), note.size()}});
   // The attempts that are left may take longer than the job has. The disk may have this step
   // already, but not what has been changed in the kept arrays since.
   if (outcome.stop > StopRequest::time_a_save) {
