@@ -240,7 +240,7 @@ int checkpoint_without_room(int level) {
 TEST_F(Fti, AFailedSaveLeavesTheLastCheckpoint) {
   begin();
   std::vector<int> values(100'000);
-  for (const auto& [good, failing] : {std::pair{4, 4}, {1, 1}, {3, 2}}) {
+  for (const auto& [good, failing] : {std::pair{4, 4}, {1, 1}, {3, 2}, {4, 1}, {2, 4}}) {
     values[0] = good;
     FTI_Protect(0, values.data(), 1, FTI_INTG);
     EXPECT_EQ(FTI_Checkpoint(1, good), FTI_DONE);
@@ -251,6 +251,24 @@ TEST_F(Fti, AFailedSaveLeavesTheLastCheckpoint) {
     EXPECT_EQ(FTI_Recover(), FTI_SCES);
     EXPECT_EQ(values[0], good);
   }
+  EXPECT_EQ(FTI_Finalize(), FTI_SCES);
+  EXPECT_TRUE(fs::is_empty(folder / "local") && fs::is_empty(folder / "global"));
+  MPI_Barrier(MPI_COMM_WORLD);
+  begin();
+}
+
+TEST_F(Fti, ARunWhoseOnlyCheckpointHasFailedLeavesNothing) {
+  for (const int level : {2, 4}) {
+    begin();
+    std::vector<int> values(100'000);
+    FTI_Protect(0, values.data(), std::ssize(values), FTI_INTG);
+    EXPECT_SAYS(checkpoint_without_room(level), FTI_NSCS, "was not saved");
+    EXPECT_SAYS(FTI_Recover(), FTI_NREC, "there is no checkpoint");
+    EXPECT_EQ(FTI_Finalize(), FTI_SCES);
+    EXPECT_TRUE(fs::is_empty(folder / "local") && fs::is_empty(folder / "global"));
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  begin();
 }
 
 TEST(FtiRecovery, ReadsOnlyWhatItHasVerified) {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "belay/low_level.hpp"
+#include "belay/node_copies.hpp"
 #include "common.hpp"
 #include "topology.hpp"
 
@@ -11,26 +12,22 @@ namespace {
 
 constexpr const char* id_attribute = "fti_checkpoint_id";
 
-Options options_for(int level, const Config& config) {
-  // An FTI program expects the GPU's memory to be its own, so snapshots overflow to the host.
-  Options options{.device = {.depth = 1, .budget = 1}, .memory = {.depth = 1}};
+Options options_for(const Config& config) {
+  // An FTI program expects the GPU's memory to be its own.
+  Options options{.device = {.depth = 0}, .memory = {.depth = 1}};
+  options.disk.directory = Levels::disk_folder(config);
+  options.disk.keep = config.keep_l4_ckpt ? 0 : 1;
+  if (config.ckpt_io + 1000 == FTI_IO_HDF5) options.disk.format = FileFormat::hdf5;
   options.read_environment = false;
-  options.logger = [level, reporter = Reporter{config.verbosity}](Severity severity,
-                                                                  std::string_view message) {
-    if (severity != Severity::warning || message.find("device.budget") != std::string::npos) return;
-    reporter.say(FTI_WARN, fmt::format("level {}: {}", level, message));
+  options.logger = [reporter = Reporter{config.verbosity}](Severity severity,
+                                                           std::string_view message) {
+    if (severity == Severity::warning) reporter.say(FTI_WARN, message);
   };
-  if (level == disk_level) {
-    options.disk.directory = Levels::disk_folder(config);
-    options.disk.keep = config.keep_l4_ckpt ? 0 : 1;
-    if (config.ckpt_io + 1000 == FTI_IO_HDF5) options.disk.format = FileFormat::hdf5;
-  } else {
-    options.node.directory = config.ckpt_dir;
-    options.node.redundancy = redundancy_of(level, config.group_size);
-    options.node.ranks_per_node = config.workers_per_node();
-    options.node.run_name = fmt::format("FTI {} level {}", config.exec_id, level);
-  }
   return options;
+}
+
+std::string run_name_of(int level, const Config& config) {
+  return fmt::format("FTI {} level {}", config.exec_id, level);
 }
 
 // For tidying up on the way out of a failure, whose own error is the one to report.
@@ -42,67 +39,81 @@ void try_to(const std::function<void()>& work) {
   }
 }
 
+// Another node that sees the same folder may be at work on it too.
+void remove_node_copies(const std::filesystem::path& folder, const Config& config) {
+  for (const NodeRun& run : list_node_runs(folder)) {
+    for (int level = 1; level < disk_level; ++level) {
+      if (run.identity == "name " + run_name_of(level, config))
+        try_to([&] { remove_node_run(run); });
+    }
+  }
+}
+
 }  // namespace
 
 std::filesystem::path Levels::disk_folder(const Config& config) {
   return config.glbl_dir / config.exec_id / "belay";
 }
 
-Levels::Levels(MPI_Comm comm, const Config& config) : comm_(comm) {
+Levels::Levels(MPI_Comm comm, const Config& config)
+    : comm_(comm), config_(config), service_(comm, state_, options_for(config)) {
   try {
-    for (int level = 1; level <= disk_level; ++level) {
-      Service service(comm, state_, options_for(level, config));
-      service.add_check("wanted", [this] { return !is_discarding_; });
-      services_.emplace(level, std::move(service));
+    for (int level = 1; level < disk_level; ++level) {
+      add_node_store(service_, {.directory = config.ckpt_dir,
+                                .redundancy = redundancy_of(level, config.group_size),
+                                .ranks_per_node = config.workers_per_node(),
+                                .run_name = run_name_of(level, config)});
     }
   } catch (const Error&) {
-    try_to([&] { close(true); });
+    try_to([&] { service_.suspend(); });
     throw;
   }
 }
 
-void Levels::resume(int lowest) {
-  for (int level = lowest; level <= disk_level; ++level) {
-    try {
-      resume_level(level);
-      not_taken_up_.erase(level);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::damaged) throw;
-      const Logger& log = services_.at(level).options().logger;
-      if (rank_in(comm_) == 0) log(Severity::warning, "none of its checkpoints has survived");
-    }
-  }
-}
-
-// A level with an older checkpoint is taken up too, though not read. It would otherwise drop that
-// checkpoint before its next one is committed.
-void Levels::resume_level(int level) {
-  std::optional<int> id;
-  const auto copy = services_.at(level).try_resume([&](Checkpoint& checkpoint) {
+void Levels::resume(bool only_from_disk) {
+  Saved found;
+  const Restorer restorer = [&](Checkpoint& checkpoint) {
     const Contents& contents = checkpoint.contents();
-    const auto attribute = contents.attributes.find(id_attribute);
-    id.reset();
-    if (contents.ranks != size_of(comm_) || attribute == contents.attributes.end()) {
+    const auto id = contents.attributes.find(id_attribute);
+    if (contents.ranks != size_of(comm_) || id == contents.attributes.end()) {
       throw Error(ErrorCode::damaged,
                   fmt::format("it is no checkpoint of an FTI program with {} ranks; {} wrote it",
                               size_of(comm_), contents.ranks),
                   {.path = checkpoint.path()});
     }
-    if (contents.info.step <= step_) return;
     checkpoint.restore(state_, {.extra = RestoreOptions::Extra::adopt});
-    id = static_cast<int>(std::get<std::int64_t>(attribute->second));
-  });
-  if (!copy || !id) return;
-  Saved found{level, *id, copy->id};
-  agree(comm_, [&] { found.index = packer_.restored_index(); });
+    // The service abandons later checkpoints next, so an index that is too new must show now.
+    agree(comm_, [&] { found.index = packer_.restored_index(); });
+    found.id = static_cast<int>(std::get<std::int64_t>(id->second));
+    found.level = checkpoint.level() == Level::disk ? disk_level : 0;
+  };
+  try {
+    std::ignore = only_from_disk ? service_.restart(disk_folder(config_), restorer)
+                                 : service_.try_resume(restorer);
+  } catch (const Error& error) {
+    const ErrorCode code = error.code();
+    if (!service_.snapshots().empty()) {
+      // It has been taken up, and only the copy for another level has failed.
+      has_ever_failed_ = true;
+      if (rank_in(comm_) == 0) service_.options().logger(Severity::warning, error.what());
+    } else if (code != ErrorCode::damaged && code != ErrorCode::schema_mismatch &&
+               code != ErrorCode::nothing_to_restore) {
+      throw;
+    }
+  }
   packer_.clear();
-  if (saved_) empty_ring(saved_->level);
+  if (service_.snapshots().empty()) return;
+  found.snapshot = service_.snapshots().front().id;
+  if (found.level == 0) found.level = selected_node_store(service_) + 1;
   saved_ = std::move(found);
-  step_ = copy->step;
 }
 
+// Also selects the level's node store.
 SnapshotRequest Levels::next_request(int id, int level) {
-  return {.step = ++step_,
+  if (level != disk_level && level - 1 != selected_node_store(service_)) {
+    select_node_store(service_, level - 1);
+  }
+  return {.step = service_.step() + 1,
           .level = level == disk_level ? Level::disk : Level::node,
           .attributes = {{id_attribute, std::int64_t{id}}}};
 }
@@ -124,90 +135,75 @@ void Levels::begin(int id, int level, bool is_incremental, const Catalog& catalo
   if (any_changed != 0) packer_.arrange(comm_, catalog);
 
   level = level == FTI_L4_H5_SINGLE ? disk_level : ((level - 1) % disk_level) + 1;
-  if (is_incremental) services_.at(level).begin_snapshot(next_request(id, level));
+  if (is_incremental) service_.begin_snapshot(next_request(id, level));
   open_ = {level, id, is_incremental};
 }
 
 void Levels::add(int id, const Variable& variable) {
   const std::string& array = packer_.add(id, variable);
-  if (open_->is_incremental) services_.at(open_->level).add_to_snapshot(array);
+  if (open_->is_incremental) service_.add_to_snapshot(array);
 }
 
 void Levels::commit(const Catalog& catalog, const std::function<void()>& check) {
   const auto [level, id, is_incremental] = *open_;
-  Service& service = services_.at(level);
   Saved fresh{level, id};
   try {
     fresh.index = packer_.seal(comm_, catalog, check);
-    open_.reset();
     fresh.snapshot =
-        (is_incremental ? service.commit_snapshot() : service.snapshot(next_request(id, level))).id;
-    service.wait();
+        (is_incremental ? service_.commit_snapshot() : service_.snapshot(next_request(id, level)))
+            .id;
+    service_.wait();
   } catch (const Error&) {
+    has_ever_failed_ = true;
     discard();
-    try_to([&] { undo_save(level); });
+    // A snapshot enters the ring before its level can fail to store it.
+    const auto held = service_.snapshots();
+    if (saved_ && (held.empty() || held.front().id != saved_->snapshot)) {
+      try_to([&] { go_back_to_saved(); });
+      packer_.clear();
+    }
     throw;
   }
-  packer_.release();
-  const int former = saved_ ? saved_->level : level;
+  discard();
   saved_ = std::move(fresh);
-  if (former != level) empty_ring(former);
-  // What was left behind must not outrank this checkpoint if a lost node comes back.
-  for (const int stale : std::exchange(not_taken_up_, {})) {
-    if (stale != level) try_to([&] { services_.at(stale).start(); });
-  }
 }
 
 void Levels::discard() {
+  cancel_snapshot(service_);
   packer_.release();
-  const auto open = std::exchange(open_, std::nullopt);
-  if (!open || !open->is_incremental) return;
-  is_discarding_ = true;
-  try_to([&] { services_.at(open->level).commit_snapshot(); });
-  is_discarding_ = false;
+  open_.reset();
 }
 
-// While the packer shows nothing, a snapshot is empty and pushes the large one out.
-void Levels::empty_ring(int level) {
-  if (!services_.at(level).snapshots().empty()) services_.at(level).snapshot();
-}
-
-// A snapshot enters the ring before its level can fail to store it.
-void Levels::undo_save(int level) {
-  if (!saved_ || saved_->level != level) return empty_ring(level);
-  Service& service = services_.at(level);
-  const auto held = service.snapshots();
-  if (!held.empty() && held.front().id == saved_->snapshot) return;
+// Into arrays of the registry's own, and not into the application's variables.
+void Levels::go_back_to_saved() {
   packer_.clear();
-  service.rollback(saved_->snapshot);
-  packer_.clear();
+  service_.rollback(saved_->snapshot);
 }
 
 void Levels::read(int id, std::span<std::byte> destination) {
-  read_from_snapshot(services_.at(saved_->level), saved_->snapshot, saved_->index.find(id)->array,
-                     destination);
+  read_from_snapshot(service_, saved_->snapshot, saved_->index.find(id)->array, destination);
 }
 
 void Levels::move_to_disk() {
   discard();
   if (saved_->level == disk_level) return;
-  packer_.clear();
-  services_.at(saved_->level).rollback(saved_->snapshot);
-  Service& disk = services_.at(disk_level);
-  disk.snapshot(next_request(saved_->id, disk_level));
-  disk.wait();
+  go_back_to_saved();
+  service_.snapshot(next_request(saved_->id, disk_level));
+  service_.wait();
 }
 
 void Levels::close(bool keeps_node_copies) {
-  std::optional<Error> first_error;
-  for (auto& [level, service] : services_) {
-    try {
-      keeps_node_copies ? service.suspend() : service.close();
-    } catch (const Error& error) {
-      if (!first_error) first_error = error;
-    }
+  keeps_node_copies ? service_.suspend() : service_.close();
+  if (keeps_node_copies || !has_ever_failed_) return;
+  // After a failure the service may leave its node copies, but FTI_Finalize ends the run for good.
+  // A host may also have those of another node number, from an earlier launch.
+  const int node = rank_in(comm_) / config_.workers_per_node();
+  const bool leads = rank_in(comm_) % config_.workers_per_node() == 0;
+  for (const auto& folder : {config_.ckpt_dir / fmt::format("node-{}", node), config_.ckpt_dir}) {
+    agree(comm_, [&] {
+      if (leads) remove_node_copies(folder, config_);
+    });
   }
-  if (first_error) throw Error(*first_error);
 }
 
 }  // namespace belay::fti

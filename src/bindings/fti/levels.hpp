@@ -1,8 +1,6 @@
 #pragma once
 
-#include <map>
 #include <optional>
-#include <set>
 
 #include "belay/service.hpp"
 #include "config.hpp"
@@ -12,10 +10,10 @@ namespace belay::fti {
 
 inline constexpr int disk_level = 4;
 
-/// FTI's four levels, each a Service of its own, since each has its own redundancy and keeps its
-/// own last checkpoint. Their steps count the checkpoints of all four.
+/// FTI's four levels on one Service: a node store for each of the first three, and the disk. Its
+/// steps count the checkpoints of all four.
 ///
-/// The newest checkpoint also stays in the ring of its service, so that recovering is local.
+/// The newest checkpoint also stays in the service's ring, so that recovering is local.
 /// Calls are collective unless they say otherwise.
 class Levels {
  public:
@@ -26,10 +24,11 @@ class Levels {
     Index index{};
   };
 
+  /// `config` must outlive it.
   Levels(MPI_Comm comm, const Config& config);
 
-  /// Takes up the newest checkpoint that survives on `lowest` or a safer level, if there is one.
-  void resume(int lowest);
+  /// Takes up the newest checkpoint that survives on the levels asked for, if there is one.
+  void resume(bool only_from_disk);
 
   /// Only an incremental checkpoint takes each variable at the moment at which it is added.
   void begin(int id, int level, bool is_incremental, const Catalog& catalog);
@@ -59,21 +58,18 @@ class Levels {
     bool is_incremental;
   };
 
-  void resume_level(int level);
   SnapshotRequest next_request(int id, int level);
   void discard();
-  void empty_ring(int level);
-  void undo_save(int level);
+  void go_back_to_saved();
 
   MPI_Comm comm_;
+  const Config& config_;
   Registry state_;
   Packer packer_{state_};
-  std::map<int, Service> services_;
-  std::set<int> not_taken_up_{1, 2, 3, disk_level};
-  std::int64_t step_ = 0;
+  Service service_;
   std::optional<Open> open_;
   std::optional<Saved> saved_;
-  bool is_discarding_ = false;
+  bool has_ever_failed_ = false;
 };
 
 }  // namespace belay::fti

@@ -60,7 +60,7 @@ Session::Session(MPI_Comm comm, Config config)
       tell(FTI_INFO, "the execution id is " + config_.exec_id);
       return;
     }
-    levels_.resume(config_.failure == 2 ? disk_level : 1);
+    levels_.resume(config_.failure == 2);
   } catch (const Error&) {
     levels_.close(true);
     throw;
