@@ -2,10 +2,14 @@ belay_add_test(bindings_test SOURCES c_test.cpp fti_test.cpp RANKS 4 LINKS belay
 
 belay_add_test(bindings_programs_test SERIAL SOURCES examples_test.cpp fti_heat_test.cpp
                LINKS belay_test_launch belay_test_support belay::belay)
-add_dependencies(bindings_programs_test belay_example_c belay_example_fti)
+add_executable(fti_counter fti_counter.c)
+target_link_libraries(fti_counter PRIVATE belay::fti)
+add_dependencies(bindings_programs_test belay_example_c belay_example_fti fti_counter)
 target_compile_definitions(bindings_programs_test PRIVATE
   BELAY_EXAMPLE_C="$<TARGET_FILE:belay_example_c>"
-  BELAY_EXAMPLE_FTI="$<TARGET_FILE:belay_example_fti>")
+  BELAY_EXAMPLE_FTI="$<TARGET_FILE:belay_example_fti>"
+  BELAY_FTI_COUNTER="$<TARGET_FILE:fti_counter>"
+  BELAY_GOLDEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/golden")
 
 if(BELAY_BUILD_APPS)
   add_dependencies(bindings_programs_test belay_tool)

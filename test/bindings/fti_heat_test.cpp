@@ -1,7 +1,10 @@
 #include <fmt/core.h>
 
+#include <bit>
 #include <map>
+#include <set>
 
+#include "belay/node_copies.hpp"
 #include "support/launch.hpp"
 #include "support/support.hpp"
 
@@ -133,6 +136,76 @@ TEST(FtiHeat, HeadsTakeOneRankOfEachNodeAway) {
   job.die_at(25);
   job.lose({1, 2});
   job.expect_to_finish_from(20);
+}
+
+/// golden/fti_v1 holds the counts 1 to 4 of fti_counter.c on the levels 4 to 1. Release 0.1.0 wrote
+/// each level as a run of its own.
+class FtiGolden : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (std::endian::native != std::endian::little) GTEST_SKIP();
+    fs::copy(BELAY_GOLDEN_FOLDER "/fti_v1", folder.path(), fs::copy_options::recursive);
+  }
+  void add_keys(const std::string& keys) const {
+    write_file(folder / "config.fti", read_file(folder / "config.fti") + keys);
+  }
+  void lose_level(int level) const {
+    for (const NodeRun& run : list_node_runs(folder / "local")) {
+      if (run.identity.ends_with(fmt::format("level {}", level))) remove_node_run(run);
+    }
+  }
+  void expect_from(int count, const std::string& levels, bool finalizes) const {
+    std::vector<std::string> command{BELAY_FTI_COUNTER, "config.fti", levels};
+    if (!finalizes) command.emplace_back("leave");
+    const Outcome outcome = launch(command, {.ranks = 2, .directory = folder.path()});
+    EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
+    EXPECT_EQ(outcome.out, fmt::format("from {}\n", count)) << outcome.err;
+    if (finalizes) {
+      EXPECT_TRUE(fs::is_empty(folder / "local"));
+    }
+  }
+
+  TempDir folder;
+};
+
+TEST_F(FtiGolden, TheNewestIsTakenAndGivenToTheOtherLevels) {
+  expect_from(4, "-", false);
+  fs::remove_all(folder / "local/node-0");
+  expect_from(4, "1", false);
+  expect_from(5, "-", true);
+  EXPECT_TRUE(fs::is_empty(folder / "global"));
+}
+
+TEST_F(FtiGolden, LevelTwoSurvivesALostNode) {
+  fs::remove_all(folder / "local/node-1");
+  expect_from(3, "-", true);
+}
+
+TEST_F(FtiGolden, LevelThreeComesBeforeAnOlderLevelFour) {
+  for (const int level : {1, 2}) lose_level(level);
+  expect_from(2, "-", true);
+}
+
+TEST_F(FtiGolden, LevelFourSurvivesAllNodes) {
+  fs::remove_all(folder / "local");
+  expect_from(1, "-", true);
+}
+
+TEST_F(FtiGolden, FailureTwoTakesOnlyLevelFour) {
+  add_keys("failure = 2\n");
+  expect_from(1, "3", false);
+  expect_from(2, "-", true);
+}
+
+TEST_F(FtiGolden, TheArchiveGetsAllThatLevelFourHasHeld) {
+  add_keys("[basic]\nkeep_l4_ckpt = 1\n");
+  expect_from(4, "44", true);
+  std::set<std::string> steps;
+  for (const fs::path& file : fs::recursive_directory_iterator(folder / "global/l4_archive")) {
+    if (file.extension() == ".belay") steps.insert(file.stem());
+  }
+  EXPECT_EQ(steps, (std::set<std::string>{"step-00000001", "step-00000004", "step-00000005",
+                                          "step-00000006"}));
 }
 
 }  // namespace
