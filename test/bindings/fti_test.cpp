@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
 #include <csignal>
 #include <numeric>
@@ -415,6 +416,27 @@ TEST_F(Fti, SnapshotsFollowTheClockAndTakeTheHighestLevelDue) {
   while (result == FTI_SCES) result = FTI_Snapshot();
   EXPECT_EQ(result, FTI_DONE);
   EXPECT_EQ(disk_files().size(), 1U);
+}
+
+TEST_F(Fti, LeavesFloatingPointTrapsAndFlagsAlone) {
+  write_config(basic_keys() + "keep_last_ckpt = 1\nckpt_l3 = 1\n[advanced]\nfast_forward = 6000\n");
+  double value = std::numeric_limits<double>::signaling_NaN();
+  std::feclearexcept(FE_ALL_EXCEPT);
+  feenableexcept(FE_ALL_EXCEPT);
+  const int traps = fegetexcept();
+  int results = init();
+  results += FTI_Protect(0, &value, 1, FTI_DBLE);
+  results += FTI_SetAttribute(0, {{1, {1}}, "x"}, FTI_ATTRIBUTE_DIM);
+  while (FTI_Snapshot() == FTI_SCES) continue;
+  FTI_BitFlip(0);
+  results += FTI_Finalize();
+  results += init();
+  results += FTI_Protect(0, &value, 1, FTI_DBLE);
+  results += FTI_Recover();
+  const int flags = std::fetestexcept(FE_ALL_EXCEPT);
+  EXPECT_EQ(fedisableexcept(FE_ALL_EXCEPT), traps);
+  EXPECT_EQ(flags, 0);
+  EXPECT_EQ(results, FTI_SCES);
 }
 
 TEST_F(Fti, FlipsTheBitThatTheConfigurationNames) {

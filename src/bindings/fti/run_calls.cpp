@@ -1,5 +1,6 @@
 // The calls of fti.h that begin, save, recover and end a run.
 
+#include <cfenv>
 #include <memory>
 #include <utility>
 
@@ -14,6 +15,18 @@ namespace {
 struct Run {
   Topology topology;
   std::unique_ptr<Session> session{};  ///< Null on a head.
+};
+
+// The timetable rounds, and so may MPI's clock. The caller may trap that, or read the flags.
+class HeldFloatTraps {
+ public:
+  HeldFloatTraps() { std::feholdexcept(&callers_); }
+  HeldFloatTraps(const HeldFloatTraps&) = delete;
+  HeldFloatTraps& operator=(const HeldFloatTraps&) = delete;
+  ~HeldFloatTraps() { std::fesetenv(&callers_); }
+
+ private:
+  std::fenv_t callers_{};
 };
 
 // Never destroyed at exit, when MPI and CUDA may be gone.
@@ -71,6 +84,7 @@ int start_run(const char* config_file, MPI_Comm world) {
 
 int answer(const char* call, Scope scope, int on_failure,
            const std::function<int(Session&)>& work) noexcept {
+  const HeldFloatTraps held;
   MPI_Comm sharing = MPI_COMM_NULL;
   try {
     if (current_run == nullptr) reject("call FTI_Init first");
@@ -88,6 +102,7 @@ int answer(const char* call, Scope scope, int on_failure,
 using namespace belay::fti;
 
 int FTI_Init(const char* config_file, MPI_Comm comm) {
+  const HeldFloatTraps held;
   MPI_Comm sharing = MPI_COMM_NULL;
   try {
     if (!is_mpi_running()) reject("MPI is not running");
@@ -104,6 +119,7 @@ int FTI_Init(const char* config_file, MPI_Comm comm) {
 
 // FTI_COMM_WORLD stays valid, since programs go on using it.
 int FTI_Finalize() {
+  const HeldFloatTraps held;
   if (std::exchange(was_head, false)) return FTI_SCES;
   const int result = answer(__func__, Scope::collective, FTI_NSCS, [](Session& session) {
     session.finish();
