@@ -205,6 +205,29 @@ TEST_F(Fti, TheArchiveGetsCheckpointsThatALaunchCouldNotRecover) {
   begin();
 }
 
+TEST_F(Fti, LinksToAnotherRunLeaveItAsItWas) {
+  begin("keep_last_ckpt = 1\nkeep_l4_ckpt = 1\n");
+  EXPECT_EQ(FTI_Checkpoint(1, FTI_L4) + FTI_Checkpoint(2, FTI_L4), 2 * FTI_DONE);
+  EXPECT_EQ(FTI_Finalize(), FTI_SCES);
+  if (rank() == 0) {
+    fs::rename(folder / "global/l4_archive", folder / "other");
+    const fs::path other = fs::directory_iterator(folder / "other")->path();
+    const fs::path fork = folder / "global/fork/belay";
+    fs::create_directories(fork);
+    fs::create_symlink(fs::relative(other, fork) / "step-00000002.belay",
+                       fork / "step-00000002.belay");
+    fs::create_symlink(other, fork / "superseded");
+  }
+  begin("keep_l4_ckpt = 1\n[restart]\nfailure = 2\nexec_id = fork\n");
+  EXPECT_EQ(FTI_Checkpoint(3, FTI_L4), FTI_DONE);
+  EXPECT_EQ(FTI_Finalize(), FTI_SCES);
+  EXPECT_EQ(disk_files("other").size(), 2U);
+  const std::vector<fs::path> archived = disk_files("global/l4_archive");
+  EXPECT_EQ(archived.size(), 2U);
+  for (const fs::path& file : archived) EXPECT_FALSE(fs::is_symlink(file));
+  begin();
+}
+
 TEST_F(Fti, ADamagedCheckpointIsNeverRecovered) {
   begin("keep_last_ckpt = 1\n");
   std::vector<char> text(100'000, 'a');

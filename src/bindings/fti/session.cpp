@@ -39,7 +39,8 @@ void add_to_archive(const fs::path& file, const fs::path& archive) {
   fs::create_directories(archive);
   replace_file(kept, [&](const fs::path& draft) {
     std::error_code no_link;
-    fs::create_hard_link(file, draft, no_link);
+    // Of a symbolic link, the archive needs the file: its owner may remove that name.
+    fs::create_hard_link(fs::canonical(file), draft, no_link);
     if (no_link) fs::copy_file(file, draft);
   });
 }
@@ -164,12 +165,14 @@ void Session::clean_folders(bool keeps_checkpoint) const {
   if (rank != 0) return;
   const fs::path folder = Levels::disk_folder(config_);
   const fs::path archive = config_.glbl_dir / "l4_archive" / config_.exec_id;
-  // A launch that could not recover them, as on other ranks, has set good ones aside.
+  // A launch that could not recover them, as on other ranks, has set good ones aside. With
+  // keep_l4_ckpt the service removes none of those. A link in that place leads to another run's.
   for (const fs::path& place : {folder, folder / "superseded"}) {
     std::error_code ignored;
+    if (!config_.keep_l4_ckpt || (place != folder && fs::is_symlink(place, ignored))) continue;
     for (const fs::path& file : fs::directory_iterator(place, ignored)) {
-      if (!config_.keep_l4_ckpt || !file.filename().string().starts_with("step-")) continue;
-      add_to_archive(file, archive);
+      if (file.filename().string().starts_with("step-") && fs::exists(file))
+        add_to_archive(file, archive);
     }
   }
   if (!keeps_checkpoint) fs::remove_all(folder);
