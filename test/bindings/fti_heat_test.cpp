@@ -99,6 +99,15 @@ TEST(FtiHeat, KeepsOlderLevelsThroughARestart) {
   job.expect_to_finish_from(10);
 }
 
+TEST(FtiHeat, ARestartRebuildsTheOlderLevelsToo) {
+  const HeatJob job("32", "plain");
+  job.die_at(25);
+  job.lose({1});
+  job.die_at(25);
+  job.lose({2, 3});
+  job.expect_to_finish_from(10);
+}
+
 // Nodes 2 and 3 would be a pair of partners, but are in different groups.
 TEST(FtiHeat, LevelTwoSurvivesWhatFtiDoesInOddGroups) {
   const HeatJob job("2", "plain", 6, 3);

@@ -77,10 +77,9 @@ std::vector<Phase> DiskStore::plan_save(const SnapshotView& snapshot, SaveFlags&
 }
 
 bool DiskStore::end_save(std::optional<Error>& error) {
-  if (error && draft_) {
-    draft_->discard();
-    error = with_path(*error, draft_->order.target);
-  }
+  // A rank that could not even make its draft knows no path, and all must say the same.
+  if (error && !comm_.any(!draft_)) error = with_path(*error, draft_->order.target);
+  if (error && draft_) draft_->discard();
   draft_.reset();
   pass_on_warnings();
   return false;

@@ -112,8 +112,8 @@ std::optional<Error> Restart::try_source(const Source& source, bool is_named) {
   job_.table->invalid = false;
   ++job_.table->restores;
   recovery_.end_run();
-  job_.table->spaces()
-      .trim();  // The former state's buffers may be of the wrong size to be used again.
+  // The former state's buffers may be of the wrong size to be used again.
+  job_.table->spaces().trim();
   Trial trial;
   trial.vote.call = Call::restart;
   trial.captures = pacer_.regular().any();
@@ -172,6 +172,19 @@ void Restart::require_stale_names_replaced(const OpenCheckpoint& checkpoint) con
   }
 }
 
+// Opening a copy rebuilds what lost nodes held of it, so that it can bear the next loss.
+void Restart::repair_other_node_stores(const Source& source, const SnapshotInfo& head) {
+  for (StoredLevel& level : levels_.stored()) {
+    if (level.level() != Level::node || &level == source.holder) continue;
+    std::ignore = job_.comm.attempt([&] {
+      const std::vector<Candidate> copies = level.candidates();
+      const auto newest = std::ranges::find_if(
+          copies, [&](const Candidate& copy) { return leads_to(copy.info, head); });
+      if (newest != copies.end()) level.open(*newest);
+    });
+  }
+}
+
 void Restart::take_up(const Source& source, const OpenCheckpoint& checkpoint, Verdict verdict) {
   const Contents& contents = checkpoint.contents();
   const SnapshotPtr& snapshot = verdict.capture.snapshot;
@@ -204,6 +217,7 @@ void Restart::take_up(const Source& source, const OpenCheckpoint& checkpoint, Ve
     snapshot->edit_manifest().conserved = landing.conserved;
   }
   landing.capture = std::move(verdict.capture);
+  if (levels_.has_several_node_stores()) repair_other_node_stores(source, landing.head);
   job_.comm.agree_on();
   recovery_.set_origin(std::move(origin));
   if (const auto number = levels_.node_store_number(source.holder))

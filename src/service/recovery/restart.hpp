@@ -39,6 +39,7 @@ class Restart {
   [[nodiscard]] std::optional<Error> restore(const Source& source, Checkpoint& checkpoint);
   void note_stale_names(const OpenCheckpoint& checkpoint);
   void require_stale_names_replaced(const OpenCheckpoint& checkpoint) const;
+  void repair_other_node_stores(const Source& source, const SnapshotInfo& head);
   void take_up(const Source& source, const OpenCheckpoint& checkpoint, Verdict verdict);
   void warn_of_missing_checkpoints(const Source& source) const;
 
