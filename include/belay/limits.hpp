@@ -6,9 +6,10 @@
 /// Past any of these, a call fails at once with ErrorCode::limit_exceeded.
 namespace belay::limits {
 
+/// A name of patches has at most 1,018, since files add "/table" to it.
 inline constexpr std::size_t name_bytes = 1024;
-inline constexpr std::size_t arrays =
-    100'000;  ///< Names in a registry. One of patches counts twice.
+/// Names in a registry. A name of patches counts as two.
+inline constexpr std::size_t arrays = 100'000;
 inline constexpr std::size_t dimensions = 16;  ///< The rows count as one.
 inline constexpr std::size_t fields = 256;
 inline constexpr std::size_t element_bytes = std::size_t{1} << 20;
