@@ -92,7 +92,7 @@ struct NodeOptions {
   /// On storage that is local to each node. If empty, a private folder in /dev/shm.
   std::filesystem::path directory{};
   Redundancy redundancy{};
-  /// Committed snapshots kept. One more slot is being written.
+  /// Committed snapshots kept. One more slot is being written, and retries may need another.
   int keep = 1;
   /// Treats this many ranks in a row as one node. 0 asks MPI.
   int ranks_per_node = 0;
@@ -122,7 +122,8 @@ struct DiskOptions {
   std::filesystem::path directory{};
   FileFormat format = FileFormat::mpiio;
   Compression compression = Compression::none;
-  /// How many of the newest checkpoints stay. 0 keeps all.
+  /// How many of the newest checkpoints stay. In superseded/, as many of those that this launch
+  /// wrote stay. 0 keeps all.
   int keep = 3;
   /// Every this-many-th checkpoint of a run stays for good. 0 keeps none that way.
   int keep_every = 0;
@@ -138,7 +139,7 @@ struct DiskOptions {
   int read_retries = 3;
   /// If the job died twice while restoring a checkpoint, resume from the one before.
   bool skip_after_crashes = false;
-  /// Passed on to MPI-IO.
+  /// Passed on to MPI-IO, which creates the files. See docs/file_systems.md.
   std::map<std::string, std::string> hints{};
   /// The longest that a launch waits to learn whether the job on another host that has claimed its
   /// folder is dead. It applies to node folders too.
@@ -178,7 +179,7 @@ struct StopOptions {
 
 /// All ranks' saves, falls and recoveries in one file, which opens in Perfetto.
 struct TraceOptions {
-  /// Tracing is on if this is set. The file is overwritten.
+  /// Tracing is on if this is set. The file is replaced, and so is a link in its place.
   std::filesystem::path file{};
   /// Past this size, saves to the rings are left out.
   std::uint64_t detail_bytes = std::uint64_t{256} << 20;

@@ -28,7 +28,8 @@ class Engine;
 struct SnapshotRequest {
   /// Sets the service's step, for codes that do not call finish_step.
   std::optional<std::int64_t> step{};
-  /// The safest level to save to. It also goes to the first ring, if that has an interval.
+  /// The level to save to. The snapshot also goes to the first ring, if that has an interval, and
+  /// to each level whose interval has ended. Intervals in steps need `step`.
   Level level = Level::memory;
   Attributes attributes{};
 };
@@ -98,8 +99,8 @@ class BELAY_API Service {
 
   /// Judges the state, and neither saves nor rolls back.
   [[nodiscard]] std::optional<Fault> check(const CheckResult& own_check = {});
-  /// Saves the state now. Throws ErrorCode::check_failed if it is bad. Arrays may be overwritten as
-  /// soon as it returns.
+  /// Saves the state now, on the level asked for and on those that are due. Throws
+  /// ErrorCode::check_failed if it is bad. Arrays may be overwritten as soon as it returns.
   SnapshotInfo snapshot(const SnapshotRequest& request = {});
   /// The same, array by array. add_to_snapshot takes an array or a stream as it is at that moment,
   /// and leaves any error for commit_snapshot, which takes whatever was not added.
@@ -135,8 +136,9 @@ class BELAY_API Service {
   /// Collective. Returns when every save that was started is durable, or has reached the host.
   void wait();
   /// Collective. Waits, then frees the snapshots and the communicator, even if it throws. The run
-  /// is complete, so its node copies go too, unless it has stopped, has just failed to recover,
-  /// its last checkpoint has failed, or this call throws.
+  /// is complete, so its node copies go too. They stay if the run has stopped, if its last
+  /// checkpoint has failed, or if a call has thrown since the last good step, snapshot or restore.
+  /// They also stay if this call throws, or is made while an exception unwinds the stack.
   void close();
   /// Collective. As close(), but leaves the node copies for a later launch to resume from.
   void suspend();
