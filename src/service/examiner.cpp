@@ -1,5 +1,6 @@
 #include "service/examiner.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace belay::detail {
@@ -80,6 +81,7 @@ void Examiner::examine(Trial& trial) {
   if (trial.captures && trial.group.empty()) levels_.rings().spare_pinned();
   if (!vote.error) vote.error = attempt([&] { job_.require_valid_state(); });
   if (vote.error) return;
+  trial.raced_a_save = std::ranges::any_of(levels_.all(), &SnapshotLevel::is_busy);
   const double since = job_.now();
   const auto note = [&](const std::optional<Error>& error) {
     if (!trial.problem) trial.problem = error;
@@ -126,9 +128,10 @@ Verdict Examiner::decide(Trial& trial, const Tally& tally) {
     // The budget may be short only because a save still holds an old snapshot.
     if (problem.code() != ErrorCode::limit_exceeded || tally.trouble != Trouble::unsaved ||
         !levels_.rings().budget().is_limited() || trial.vote.call == Call::commit_snapshot ||
-        !saver_.drain()) {
+        !trial.raced_a_save) {
       throw Error(problem);
     }
+    saver_.drain();
     trial.capture = {};
     return capture(trial.vote.call, trial.vote.step, trial.group);
   }

@@ -21,6 +21,7 @@ struct Trial {
   std::optional<Fault> fault{};
   /// Why the state could not be saved or checked. It is thrown only if no rank finds a fault.
   std::optional<Error> problem{};
+  bool raced_a_save = false;  ///< One may have held room that the capture needed.
   std::optional<double> time{};
   /// What add_to_snapshot has taken beforehand.
   std::set<std::string, std::less<>> added{};

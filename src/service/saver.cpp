@@ -106,13 +106,8 @@ void Saver::drain(SnapshotLevel& level) {
   while (level.is_busy()) report(level.level(), advance(level));
 }
 
-bool Saver::drain() {
-  bool was_busy = false;
-  for (SnapshotLevel* level : levels_.all()) {
-    was_busy = was_busy || level->is_busy();
-    drain(*level);
-  }
-  return was_busy;
+void Saver::drain() {
+  for (SnapshotLevel* level : levels_.all()) drain(*level);
 }
 
 void Saver::report(Level level, const std::optional<Error>& failure) {

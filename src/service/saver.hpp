@@ -35,8 +35,7 @@ class Saver {
 
   /// Advances the saves that no rank is still working on.
   void advance(const LevelSet& working);
-  /// Returns whether there was any save to wait for.
-  bool drain();
+  void drain();
   void drain(SnapshotLevel& level);
 
   // Local.

@@ -339,7 +339,7 @@ TEST_F(Seams, ARollbackToTheCheckpointGivesTheStateThatTheRestorerMade) {
 }
 
 TEST_F(Seams, TheCallersTrapsHoldInCallbacksAndNowhereElse) {
-  constexpr int traps = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW;
+  constexpr int traps = FE_ALL_EXCEPT;
   std::vector<int> seen;
   const auto look = [&] { return seen.push_back(fegetexcept()), true; };
   Options options = on_both(automatic);
@@ -349,20 +349,20 @@ TEST_F(Seams, TheCallersTrapsHoldInCallbacksAndNowhereElse) {
   Registry state;
   double value = 1;
   state.bind("value", value, {.checks = finite});
+  const std::filesystem::path checkpoints = folder / "disk";
+  std::feclearexcept(FE_ALL_EXCEPT);
   feenableexcept(traps);
   Service service(MPI_COMM_WORLD, state, options);
   service.add_check("look", look);
   service.conserve("sum", [&](ExactSum& sum) { look(), sum.add(HUGE_VAL == value ? value : 1); });
   service.start();
-  std::feclearexcept(FE_ALL_EXCEPT);
   for (const double bad : {double{NAN}, HUGE_VAL}) {
     value = bad;
     EXPECT_TRUE(service.finish_step());
     EXPECT_FALSE(service.finish_step());
   }
   EXPECT_FALSE(service.check_replay(look, look));
-  service.restart(folder / "disk",
-                  [&](Checkpoint& checkpoint) { look(), checkpoint.restore(state); });
+  service.restart(checkpoints, [&](Checkpoint& checkpoint) { look(), checkpoint.restore(state); });
   EXPECT_FALSE(to_string(service.job_statistics()).empty());
   service.close();
   EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), 0);

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
@@ -42,7 +44,7 @@ class Stops : public testing::Test {
     next.service.close();
   }
   static void signal_last_rank() {
-    if (is_last_rank()) std::raise(SIGUSR1);
+    if (is_last_rank()) ::kill(::getpid(), SIGUSR1);  // belay's threads block it.
   }
 
   TempDir folder;
