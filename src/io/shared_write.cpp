@@ -144,7 +144,8 @@ void SharedWrite::check() {
         continue;
       fail(ErrorCode::io_failed,
            "the {} bytes at offset {} do not read back as they were written, so it was not "
-           "committed. If this file system cannot share a file between nodes, set disk.subfiles",
+           "committed. If this file system cannot share a file between nodes, use the format "
+           "mpiio with disk.subfiles = node",
            next->length, next->offset);
     }
   }
