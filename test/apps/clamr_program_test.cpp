@@ -176,7 +176,8 @@ TEST_F(Program, KilledJobIsResumed) {
   expect_one_error(2, "-n 13 --resume", "-n 13 contradicts");
   const Outcome resumed = launch_on(3, flags + "-C 1 -c 2 --resume");
   ASSERT_EQ(resumed.exit_code, 0) << resumed.err;
-  for (const char* once : {"restarted at step 4", " to memory", "3 to disk", "1 from disk"}) {
+  // Steps 6, 8 and 9, and step 4 again, since its cells have been dealt out anew.
+  for (const char* once : {"restarted at step 4", " to memory", "4 to disk", "1 from disk"}) {
     EXPECT_EQ(occurrences(resumed.out, once), 1) << once << " in " << resumed.out;
   }
   const json ending = report();
