@@ -1,6 +1,6 @@
+#include "base/float_env.hpp"
 #include "base/sum_access.hpp"
 #include "comm/comm.hpp"
-#include "base/float_env.hpp"
 
 namespace belay {
 

@@ -275,6 +275,29 @@ TEST(Budget, AShareOfTheNodeIsSplitAmongItsRanksAndHeedsTheControlGroup) {
   EXPECT_EQ(detail::node_memory_bytes(root), 123456U);
 }
 
+TEST(Budget, SpareMemoryIsWhatTheTightestGroupLeavesBesideItsCaches) {
+  constexpr std::uint64_t mebibyte = 1U << 20U;
+  const TempDir folder;
+  const auto root = folder / std::to_string(rank());
+  const auto put = [&](const std::string& file, const std::string& key, std::uint64_t mebibytes) {
+    std::filesystem::create_directories((root / file).parent_path());
+    write_file(root / file, key + std::to_string(mebibytes * mebibyte) + "\n");
+  };
+  EXPECT_EQ(detail::spare_memory_bytes(root), UINT64_MAX);
+
+  put("sys/fs/cgroup/job/memory.max", "", 200);
+  put("sys/fs/cgroup/job/memory.current", "", 190);
+  put("sys/fs/cgroup/job/memory.stat", "shmem 99999999\ninactive_file ", 50);
+  std::filesystem::create_directories(root / "proc/self");
+  write_file(root / "proc/self/cgroup", "0::/job/step\n");
+  EXPECT_EQ(detail::spare_memory_bytes(root), (200 - 190 + 50 - 8) * mebibyte);
+
+  put("sys/fs/cgroup/memory/slurm/memory.limit_in_bytes", "", 100);
+  put("sys/fs/cgroup/memory/slurm/memory.usage_in_bytes", "", 99);
+  write_file(root / "proc/self/cgroup", "7:cpu:/\n4:memory:/slurm/job\n0::/job/step\n");
+  EXPECT_EQ(detail::spare_memory_bytes(root), 0U);
+}
+
 TEST(Thinning, KeepsSnapshotsFromOneTwoFourAndEightIntervalsAgo) {
   ProtectedState run({.memory = {.depth = 6, .thinning = true}});
   run.ramp("u", 1, 0);
