@@ -47,7 +47,7 @@ void Rings::admit(const Snapshot& draft) {
 bool Rings::release_live_buffers() {
   const std::uint64_t room = budget_.room();
   for (const auto& [name, entry] : table_->entries()) {
-    if (!entry->owned.buffer.is_shared()) entry->owned.buffer.unseal();
+    if (entry->is_owned() && !entry->buffer().is_shared()) entry->owned().buffer.unseal();
   }
   return budget_.room() > room;
 }

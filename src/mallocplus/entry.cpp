@@ -24,9 +24,20 @@ decltype(auto) ask_binding(const ArraySpec& spec, Work&& work) {
 
 }  // namespace
 
+OwnedRows& Entry::owned() {
+  if (auto* rows = std::get_if<OwnedRows>(&storage)) return *rows;
+  fail(ErrorCode::type_mismatch, at_array(spec->name), "it is no array of the registry's own");
+}
+
+const Buffer& Entry::buffer() const {
+  static const Buffer none;
+  const auto* rows = std::get_if<OwnedRows>(&storage);
+  return rows != nullptr ? rows->buffer : none;
+}
+
 std::uint64_t Entry::rows() {
-  if (!binding) return owned.rows;
-  const std::uint64_t elements = ask_binding(*spec, [&] { return binding->size(); });
+  if (binding() == nullptr) return is_owned() ? owned().rows : 0;
+  const std::uint64_t elements = ask_binding(*spec, [&] { return binding()->size(); });
   const std::uint64_t all_rows = elements / spec->row_elements;
   if (elements % spec->row_elements != 0) {
     fail(ErrorCode::size_mismatch, at_array(spec->name), "its {} elements are not whole rows of {}",
@@ -41,12 +52,12 @@ std::uint64_t Entry::rows() {
 }
 
 std::uint64_t Entry::capacity_rows() {
-  return binding ? rows() + ghost_rows : owned.buffer.capacity() / spec->row_bytes;
+  return binding() != nullptr ? rows() + ghost_rows : buffer().capacity() / spec->row_bytes;
 }
 
 std::byte* Entry::data() const {
-  if (!binding) return owned.buffer.data();
-  return static_cast<std::byte*>(ask_binding(*spec, [&] { return binding->data(); }));
+  if (binding() == nullptr) return buffer().data();
+  return static_cast<std::byte*>(ask_binding(*spec, [&] { return binding()->data(); }));
 }
 
 std::span<std::byte> Entry::bytes(std::uint64_t first_row, std::uint64_t count) const {
@@ -62,63 +73,65 @@ std::uint64_t Entry::bytes_with_ghosts(std::uint64_t rows, std::uint64_t ghosts)
 }
 
 void Entry::make_writable() {
-  if (owned.buffer.is_shared()) move_to(bytes_with_ghosts(owned.rows, ghost_rows));
-  owned.buffer.unseal();
+  if (!is_owned()) return;
+  if (owned().buffer.is_shared()) move_to(bytes_with_ghosts(owned().rows, ghost_rows));
+  owned().buffer.unseal();
 }
 
 void Entry::prepare_resize(std::uint64_t new_rows) {
-  if (binding) {
+  if (binding() != nullptr) {
     prepare_binding(new_rows, ghost_rows);
     return;
   }
-  if (new_rows == owned.rows) return;
+  if (new_rows == owned().rows) return;
   const std::uint64_t needed = bytes_with_ghosts(new_rows, ghost_rows);
-  if (needed > owned.buffer.capacity()) move_to(grown_to(needed));
+  if (needed > owned().buffer.capacity()) move_to(grown_to(needed));
   // Even to shrink: the ghost rows would move into what a snapshot has saved.
-  if (owned.buffer.is_shared()) {
-    move_to(std::max(needed, bytes_with_ghosts(owned.rows, ghost_rows)));
+  if (owned().buffer.is_shared()) {
+    move_to(std::max(needed, bytes_with_ghosts(owned().rows, ghost_rows)));
   }
-  owned.buffer.unseal();
+  owned().buffer.unseal();
 }
 
 void Entry::resize(std::uint64_t new_rows) {
   prepare_resize(new_rows);
   const std::uint64_t old_rows = rows();
-  if (binding) {
+  if (binding() != nullptr) {
     resize_binding(new_rows, ghost_rows);
   } else {
-    owned.rows = new_rows;
+    owned().rows = new_rows;
     note_size();
   }
   if (new_rows > old_rows) table->spaces().zero(bytes(old_rows, new_rows - old_rows), space());
 }
 
 void Entry::overwrite(std::uint64_t new_rows) {
-  if (binding) {
+  if (binding() != nullptr) {
     prepare_binding(new_rows, ghost_rows);
     resize_binding(new_rows, ghost_rows);
     return;
   }
   const std::uint64_t needed = bytes_with_ghosts(new_rows, ghost_rows);
-  if (owned.buffer.is_shared() || needed > owned.buffer.capacity()) owned.buffer = acquire(needed);
-  owned.buffer.unseal();
-  owned.rows = new_rows;
+  if (owned().buffer.is_shared() || needed > owned().buffer.capacity())
+    owned().buffer = acquire(needed);
+  owned().buffer.unseal();
+  owned().rows = new_rows;
   note_size();
 }
 
 void Entry::reserve(std::uint64_t new_rows) {
   const std::uint64_t needed = bytes_with_ghosts(new_rows, ghost_rows);
-  if (binding) {
-    ask_binding(*spec, [&] { binding->reserve(needed / spec->type.size()); });
+  if (binding() != nullptr) {
+    ask_binding(*spec, [&] { binding()->reserve(needed / spec->type.size()); });
     return;
   }
-  if (needed > owned.buffer.capacity()) move_to(needed);
+  if (needed > owned().buffer.capacity()) move_to(needed);
   reserved_bytes_ = needed;
 }
 
 void Entry::set_ghost_rows(std::uint64_t ghosts) {
-  if (binding) {
-    const std::uint64_t elements = ask_binding(*spec, [&] { return binding->size(); });
+  if (binding() != nullptr) {
+    const std::uint64_t elements = ask_binding(*spec, [&] { return binding()->size(); });
     if (ghosts > elements / spec->row_elements) {
       fail(ErrorCode::size_mismatch, at_array(spec->name), "its {} rows cannot include {} ghosts",
            elements / spec->row_elements, ghosts);
@@ -126,9 +139,9 @@ void Entry::set_ghost_rows(std::uint64_t ghosts) {
     ghost_rows = ghosts;
     return;
   }
-  const std::uint64_t needed = bytes_with_ghosts(owned.rows, ghosts);
-  if (needed > owned.buffer.capacity()) move_to(grown_to(needed));
-  if (owned.buffer.is_protected()) owned.buffer.protect(spec->bytes_of(owned.rows), true);
+  const std::uint64_t needed = bytes_with_ghosts(owned().rows, ghosts);
+  if (needed > owned().buffer.capacity()) move_to(grown_to(needed));
+  if (owned().buffer.is_protected()) owned().buffer.protect(spec->bytes_of(owned().rows), true);
   ghost_rows = ghosts;
   note_size();
 }
@@ -136,32 +149,29 @@ void Entry::set_ghost_rows(std::uint64_t ghosts) {
 void Entry::prepare_binding(std::uint64_t new_rows, std::uint64_t ghosts) {
   const std::uint64_t elements = bytes_with_ghosts(new_rows, ghosts) / spec->type.size();
   ask_binding(*spec, [&] {
-    const std::uint64_t present = binding->size();
-    if (elements != present && !binding->resizable()) {
+    const std::uint64_t present = binding()->size();
+    if (elements != present && !binding()->resizable()) {
       fail(ErrorCode::size_mismatch, "it is bound to {} elements and cannot be resized to {}",
            present, elements);
     }
-    if (elements > present) binding->reserve(rounded_up(elements));
+    if (elements > present) binding()->reserve(rounded_up(elements));
   });
 }
 
 void Entry::resize_binding(std::uint64_t new_rows, std::uint64_t ghosts) {
   const std::uint64_t elements = (new_rows + ghosts) * spec->row_elements;
   ask_binding(*spec, [&] {
-    if (binding->size() != elements) binding->resize(elements);
-    if (binding->size() != elements) {
+    if (binding()->size() != elements) binding()->resize(elements);
+    if (binding()->size() != elements) {
       fail(ErrorCode::size_mismatch, "it has {} elements after being resized to {}",
-           binding->size(), elements);
+           binding()->size(), elements);
     }
   });
   ghost_rows = ghosts;
 }
 
 void Entry::clear() {
-  owned = {};
-  binding.reset();
-  stream.reset();
-  patches.reset();
+  storage = OwnedRows{};
   ghost_rows = 0;
   unclaimed = false;
   reserved_bytes_ = 0;
@@ -174,13 +184,13 @@ Buffer Entry::acquire(std::uint64_t bytes) const {
 
 // Growing by at least a quarter keeps the copying linear in the final size.
 std::uint64_t Entry::grown_to(std::uint64_t bytes) const {
-  return std::max<std::uint64_t>(bytes, owned.buffer.capacity() + (owned.buffer.capacity() / 4));
+  return std::max<std::uint64_t>(bytes, buffer().capacity() + (buffer().capacity() / 4));
 }
 
 void Entry::move_to(std::uint64_t capacity_bytes) {
   Buffer fresh = acquire(capacity_bytes);
-  table->spaces().copy({bytes(0, owned.rows + ghost_rows), space()}, fresh.data(), space());
-  owned.buffer = std::move(fresh);
+  table->spaces().copy({bytes(0, owned().rows + ghost_rows), space()}, fresh.data(), space());
+  owned().buffer = std::move(fresh);
 }
 
 void Entry::note_rows(std::uint64_t rows) {

@@ -7,6 +7,7 @@
 #include <iosfwd>
 #include <memory>
 #include <span>
+#include <variant>
 
 #include "base/array_spec.hpp"
 #include "belay/container_traits.hpp"
@@ -44,15 +45,22 @@ class Entry {
   /// Put here by a restore, and waiting for the application to register it.
   bool unclaimed = false;
 
-  OwnedRows owned;
-  std::unique_ptr<Binding> binding;
-  std::unique_ptr<StreamCallbacks> stream;
-  std::unique_ptr<PatchSet> patches;
+  std::variant<OwnedRows, std::unique_ptr<Binding>, std::unique_ptr<StreamCallbacks>,
+               std::unique_ptr<PatchSet>>
+      storage;
   std::uint64_t ghost_rows = 0;
   /// For a stream, what it wrote last time.
   std::uint64_t peak_bytes = 0;
 
-  [[nodiscard]] bool is_owned() const { return !binding && !stream && !patches; }
+  [[nodiscard]] bool is_owned() const { return std::holds_alternative<OwnedRows>(storage); }
+  /// Throws unless is_owned().
+  [[nodiscard]] OwnedRows& owned();
+  // Each is null if the storage is of another kind.
+  [[nodiscard]] const Buffer& buffer() const;
+  [[nodiscard]] Binding* binding() const { return storage_if<Binding>(); }
+  [[nodiscard]] StreamCallbacks* stream() const { return storage_if<StreamCallbacks>(); }
+  [[nodiscard]] PatchSet* patches() const { return storage_if<PatchSet>(); }
+
   [[nodiscard]] Space space() const { return space_of(*spec); }
   /// Asks a binding anew.
   [[nodiscard]] std::uint64_t rows();
@@ -76,7 +84,7 @@ class Entry {
   void prepare_binding(std::uint64_t rows, std::uint64_t ghosts);
   void resize_binding(std::uint64_t rows, std::uint64_t ghosts);
 
-  void note_size() { note_rows(owned.rows + ghost_rows); }
+  void note_size() { note_rows(owned().rows + ghost_rows); }
   /// Lets go of the storage, whoever owns it.
   void clear();
 
@@ -84,6 +92,11 @@ class Entry {
   [[nodiscard]] Buffer acquire(std::uint64_t bytes) const;
 
  private:
+  template <class Kind>
+  [[nodiscard]] Kind* storage_if() const {
+    const auto* held = std::get_if<std::unique_ptr<Kind>>(&storage);
+    return held != nullptr ? held->get() : nullptr;
+  }
   [[nodiscard]] std::uint64_t grown_to(std::uint64_t bytes) const;
   void move_to(std::uint64_t capacity_bytes);
   void note_rows(std::uint64_t rows);

@@ -18,7 +18,7 @@ MemoryReport Registry::memory_report() const {
   }
   for (const auto& [name, entry] : table_->entries()) {
     if (entry->spec->is_stream) continue;
-    if (detail::PatchSet* set = entry->patches.get()) {
+    if (detail::PatchSet* set = entry->patches()) {
       const std::uint64_t bytes = detail::blaming(
           name, [&spec = *entry->spec, set] { return spec.bytes_of(set->list(spec).elements()); });
       report.arrays.push_back({name, entry->spec->options.flags, !set->lister, bytes,
@@ -28,7 +28,7 @@ MemoryReport Registry::memory_report() const {
     }
     const std::uint64_t bytes = entry->bytes_with_ghosts(entry->rows(), entry->ghost_rows);
     report.arrays.push_back({name, entry->spec->options.flags, entry->is_owned(), bytes,
-                             entry->is_owned() ? entry->owned.buffer.capacity() : bytes,
+                             entry->is_owned() ? entry->owned().buffer.capacity() : bytes,
                              entry->peak_bytes});
   }
   return report;

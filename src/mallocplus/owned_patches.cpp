@@ -68,7 +68,7 @@ namespace {
 template <class Work>
 decltype(auto) with_owned(const AnyPatches& handle, Work&& work) {
   Entry& entry = *Access::entry(handle);
-  return blaming(entry.spec->name, [&] { return work(entry.patches->owned, entry); });
+  return blaming(entry.spec->name, [&] { return work(entry.patches()->owned, entry); });
 }
 
 }  // namespace
@@ -79,7 +79,7 @@ using detail::OwnedPatches;
 using detail::with_owned;
 
 bool AnyPatches::exists() const {
-  return entry_ && entry_->table != nullptr && !entry_->patches->lister;
+  return entry_ && entry_->table != nullptr && !entry_->patches()->lister;
 }
 
 std::uint64_t AnyPatches::size() const {

@@ -45,7 +45,7 @@ AnyArray insert_owned(detail::EntryTable& table, const detail::SpecPtr& spec, st
   detail::Buffer buffer =
       filled_buffer(table.spaces(), *spec, spec->bytes_of(rows) + spec->bytes_of(ghosts), contents);
   const EntryPtr entry = table.insert(spec);
-  entry->owned = {std::move(buffer), rows};
+  entry->owned() = {std::move(buffer), rows};
   entry->ghost_rows = ghosts;
   entry->note_size();
   return Access::handle(entry);
@@ -80,7 +80,7 @@ AnyArray Registry::allocate(const std::string& name, ElementType type, std::uint
     const auto claimed = claimed_spec(*spec, *restored);
     if (restored->space() != space_of(*spec)) {
       const std::uint64_t bytes = restored->bytes_with_ghosts(rows, restored->ghost_rows);
-      restored->owned.buffer = filled_buffer(table_->spaces(), *spec, bytes, restored.get());
+      restored->owned().buffer = filled_buffer(table_->spaces(), *spec, bytes, restored.get());
     }
     restored->spec = claimed;
     restored->make_writable();
@@ -100,8 +100,8 @@ AnyArray Registry::bind(const std::string& name, ElementType type, std::unique_p
                         ArrayOptions options) {
   detail::Entry draft;
   draft.spec = detail::make_spec(name, std::move(type), std::move(options));
-  draft.binding = std::move(binding);
-  if (!draft.binding) fail(ErrorCode::invalid_argument, at_array(name), "the binding is null");
+  if (!binding) fail(ErrorCode::invalid_argument, at_array(name), "the binding is null");
+  draft.storage = std::move(binding);
   if (draft.spec->has(by_reference)) {
     fail(ErrorCode::invalid_argument, at_array(name),
          "only arrays that the registry allocates can be saved by reference");
@@ -120,7 +120,7 @@ AnyArray Registry::bind(const std::string& name, ElementType type, std::unique_p
   } else {
     entry = table_->insert(draft.spec);
   }
-  entry->binding = std::move(draft.binding);
+  entry->storage = std::move(draft.storage);
   entry->ghost_rows = draft.ghost_rows;
   entry->peak_bytes = draft.peak_bytes;
   return Access::handle(entry);
@@ -155,7 +155,7 @@ void Registry::swap(const AnyArray& first, const AnyArray& second) {
     fail(ErrorCode::invalid_argument, at_array(one.spec->name),
          "only one of it and '{}' is on the device", other.spec->name);
   }
-  std::swap(one.owned, other.owned);
+  std::swap(one.owned(), other.owned());
   std::swap(one.ghost_rows, other.ghost_rows);
   one.note_size();
   other.note_size();
@@ -186,9 +186,9 @@ bool Registry::contains(std::string_view name) const { return table_->find(name)
 
 AnyArray Registry::get(std::string_view name) const {
   EntryPtr entry = table_->get(name);
-  if (entry->stream || entry->patches) {
+  if (entry->stream() != nullptr || entry->patches() != nullptr) {
     fail(ErrorCode::type_mismatch, at_array(name), "it is {}, not an array",
-         entry->stream ? "a stream" : "a name of patches");
+         entry->stream() != nullptr ? "a stream" : "a name of patches");
   }
   return Access::handle(std::move(entry));
 }

@@ -150,7 +150,7 @@ void apply(detail::Spaces& spaces, std::span<Change> changes, Order order) {
   for (Change& change : changes) {
     Entry& entry = *change.entry;
     if (entry.is_owned()) {
-      entry.owned.buffer = std::move(change.result);
+      entry.owned().buffer = std::move(change.result);
     } else {
       const auto target = entry.bytes(0, entry.rows() + entry.ghost_rows);
       spaces.copy({{change.result.data(), target.size()}, entry.space()}, target.data(),

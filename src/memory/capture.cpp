@@ -10,13 +10,13 @@ namespace {
 
 // A snapshot holds the buffer, so nothing has changed since that snapshot read it.
 bool is_sealed(const Entry& entry) {
-  const Buffer& buffer = entry.owned.buffer;
+  const Buffer& buffer = entry.buffer();
   return buffer.is_shared() && buffer.seal().valid;
 }
 
 bool needs_check(const Entry& entry) {
   const Checks& checks = entry.spec->options.checks;
-  return checks.enabled && !(is_sealed(entry) && entry.owned.buffer.seal().passed == checks);
+  return checks.enabled && !(is_sealed(entry) && entry.buffer().seal().passed == checks);
 }
 
 std::optional<BadElement> first_bad(std::span<const PassJob> jobs) {
@@ -53,7 +53,7 @@ std::uint64_t* room_for_checksums(const Buffer& buffer, std::uint64_t bytes) {
 
 PassJob job_for(Entry& entry) {
   PassJob job{.spec = entry.spec.get(), .check = needs_check(entry), .source_space = entry.space()};
-  if (!entry.stream) job.source = entry.saved_bytes();
+  if (entry.stream() == nullptr) job.source = entry.saved_bytes();
   if (entry.space() == Space::device) job.gpu = entry.table->spaces().gpu().get();
   return job;
 }
@@ -68,7 +68,7 @@ class Planner {
 
   void add(Entry& entry) {
     if (entry.space() == Space::device) snapshot_->set_gpu(entry.table->spaces().gpu());
-    if (entry.patches) {
+    if (entry.patches() != nullptr) {
       auto copy = plan_patch_copy(*pass_, entry, memory_, checksums_);
       snapshot_->add({entry.spec, copy->bytes() / entry.spec->row_bytes}, {.patches = copy});
       patch_copies_.emplace_back(&entry, std::move(copy));
@@ -76,7 +76,7 @@ class Planner {
     }
     PassJob job = job_for(entry);
     Snapshot::Data data{.ghost_rows = entry.ghost_rows};
-    if (entry.stream) {
+    if (entry.stream() != nullptr) {
       OwnedRows written = save_stream(entry, memory_.budget());
       job.source = {written.buffer.data(), written.rows};
       if (written.rows != 0) data.buffer = std::move(written.buffer);
@@ -100,9 +100,9 @@ class Planner {
   void place(Entry& entry, PassJob& job, Snapshot::Data& data) {
     const std::uint64_t bytes = job.source.size();
     const bool is_by_reference = entry.spec->has(by_reference);
-    if (is_by_reference && !entry.owned.buffer.is_shared()) entry.owned.buffer.unseal();
-    if (is_by_reference && memory_.hold(entry.owned.buffer, bytes)) {
-      data.buffer = entry.owned.buffer;
+    if (is_by_reference && !entry.owned().buffer.is_shared()) entry.owned().buffer.unseal();
+    if (is_by_reference && memory_.hold(entry.owned().buffer, bytes)) {
+      data.buffer = entry.owned().buffer;
       data.is_reference = true;
       return;
     }
@@ -135,7 +135,7 @@ std::optional<BadElement> check_entries(Pass& pass, std::span<Entry* const> entr
   std::vector<SavedPatchesPtr> working_space;
   for (Entry* entry : entries) {
     if (!needs_check(*entry)) continue;
-    if (!entry->patches) {
+    if (entry->patches() == nullptr) {
       pass.add(job_for(*entry));
     } else if (auto space =
                    blaming(entry->spec->name, [&] { return plan_patch_check(pass, *entry); })) {
@@ -154,9 +154,9 @@ Captured capture_entries(Pass& pass, std::span<Entry* const> entries, const Capt
   Captured captured = planner.run();
   if (captured.bad) return captured;
   for (const Entry* entry : entries) {
-    if (!entry->spec->has(by_reference) || !entry->owned.buffer.is_shared()) continue;
-    entry->owned.buffer.seal().valid = true;
-    entry->owned.buffer.seal().passed = entry->spec->options.checks;
+    if (!entry->spec->has(by_reference) || !entry->buffer().is_shared()) continue;
+    entry->buffer().seal().valid = true;
+    entry->buffer().seal().passed = entry->spec->options.checks;
   }
   return captured;
 }

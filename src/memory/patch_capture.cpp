@@ -66,14 +66,14 @@ class PatchPlanner {
   PatchPlanner(Pass& pass, Entry& entry)
       : pass_(&pass),
         spec_(*entry.spec),
-        live_(entry.patches->list(spec_)),
+        live_(entry.patches()->list(spec_)),
 
         gpu_(entry.space() == Space::device ? entry.table->spaces().gpu().get() : nullptr),
         piece_bytes_(patch_piece_bytes(spec_)),
         audits_(entry.table->spaces().host_pool().kind() == BufferPool::Kind::write_protected) {
-    forget_copies_before_restore(*entry.patches, entry.table->restores);
+    forget_copies_before_restore(*entry.patches(), entry.table->restores);
     if (std::ranges::any_of(live_.listed(), &LivePatch::version))
-      earlier_ = newest_sound_copy(*entry.patches);
+      earlier_ = newest_sound_copy(*entry.patches());
     if (gpu_ != nullptr) require_device_memory();
     entry.peak_bytes = std::max(entry.peak_bytes, spec_.bytes_of(live_.elements()));
   }
@@ -249,7 +249,7 @@ std::shared_ptr<SavedPatches> plan_patch_copy(Pass& pass, Entry& entry, Snapshot
 
 void finish_patch_copy(Entry& entry, const std::shared_ptr<SavedPatches>& copy, bool is_good) {
   copy->seal();
-  auto& copies = entry.patches->copies;
+  auto& copies = entry.patches()->copies;
   std::erase_if(copies, [](const auto& held) { return held.expired(); });
   if (is_good) copies.emplace_back(copy);
 }

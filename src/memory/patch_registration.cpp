@@ -37,7 +37,7 @@ EntryPtr register_patches(EntryTable& table, SpecPtr spec, std::unique_ptr<Patch
   } else {
     entry = table.insert(spec);
   }
-  entry->patches = std::move(set);
+  entry->storage = std::move(set);
   return entry;
 }
 

@@ -34,7 +34,7 @@ Verified plan_restore(Pass& pass, BufferPool& host_pool, const Snapshot& snapsho
   const Snapshot::Data& data = snapshot.data(array);
   if (!data.buffer) return {};
   PassJob job = verifying(snapshot, array);
-  Verified verified{data.buffer, target && target->owned.buffer == data.buffer};
+  Verified verified{data.buffer, target && target->buffer() == data.buffer};
   const bool is_on_host =
       job.gpu == nullptr && space_of(target ? *target->spec : spec) == Space::host;
   if (is_on_host && !verified.can_be_adopted && (!target || target->is_owned())) {

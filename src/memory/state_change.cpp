@@ -36,7 +36,7 @@ void StateChange::set_patches(const SpecPtr& saved, const SavedPatches& patches,
   const EntryPtr target = claim_name(*saved);
   const SpecPtr spec = target ? restored_spec(target->spec, saved) : saved;
   blaming(spec->name, [&] {
-    PatchSet* const set = target ? target->patches.get() : nullptr;
+    PatchSet* const set = target ? target->patches() : nullptr;
     patch_items_.push_back({spec, target, {table_->spaces(), spec, set, patches, zeros}});
   });
 }
@@ -52,13 +52,13 @@ void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t gh
   const std::uint64_t bytes = saved->bytes_of(item.contents.rows) + saved->bytes_of(ghost_rows);
   const Space space = space_of(*item.spec);
   if (target && !target->is_owned()) {
-    if (target->binding) target->prepare_binding(item.contents.rows, ghost_rows);
+    if (target->binding() != nullptr) target->prepare_binding(item.contents.rows, ghost_rows);
   } else if (adopt && item.contents.buffer && item.contents.buffer.space() == space) {
     item.storage = item.contents.buffer;
-  } else if (target && !target->owned.buffer.is_shared() &&
-             target->owned.buffer.capacity() >= bytes) {
-    target->owned.buffer.unseal();
-    item.storage = target->owned.buffer;
+  } else if (target && !target->owned().buffer.is_shared() &&
+             target->owned().buffer.capacity() >= bytes) {
+    target->owned().buffer.unseal();
+    item.storage = target->owned().buffer;
   } else {
     item.storage =
         blaming(saved->name, [&] { return table_->spaces().pool(space).acquire(bytes); });
@@ -80,13 +80,13 @@ void StateChange::commit(Pass& pass) {
   for (const EntryPtr& entry : removals_) table_->erase(entry);
   pass.clear();
   for (Item& item : items_) {
-    if (!item.target || !item.target->stream) commit_array(item, pass);
+    if (!item.target || item.target->stream() == nullptr) commit_array(item, pass);
   }
   pass.run();
   for (const Item& item : items_) {
-    if (!item.target->stream) continue;
+    if (item.target->stream() == nullptr) continue;
     blaming(item.spec->name, [&] {
-      load_stream(*item.target->stream, {item.contents.buffer.data(), item.contents.rows});
+      load_stream(*item.target->stream(), {item.contents.buffer.data(), item.contents.rows});
     });
   }
   commit_patches(pass);
@@ -100,7 +100,7 @@ Entry& StateChange::entry_for(EntryPtr& target, const SpecPtr& spec) {
   if (!target) {
     auto patches = spec->has(keyed) ? std::make_unique<PatchSet>() : nullptr;
     target = table_->insert(spec);
-    target->patches = std::move(patches);
+    if (patches) target->storage = std::move(patches);
     target->unclaimed = true;
   }
   target->spec = spec;
@@ -111,11 +111,11 @@ Entry& StateChange::entry_for(EntryPtr& target, const SpecPtr& spec) {
 void StateChange::commit_patches(Pass& pass) {
   for (PatchItem& item : patch_items_) {
     Entry& entry = entry_for(item.target, item.spec);
-    blaming(item.spec->name, [&] { item.delivery.allocate(*entry.patches); });
+    blaming(item.spec->name, [&] { item.delivery.allocate(*entry.patches()); });
   }
   pass.clear();
   for (PatchItem& item : patch_items_) {
-    blaming(item.spec->name, [&] { item.delivery.fill(*item.target->patches, pass); });
+    blaming(item.spec->name, [&] { item.delivery.fill(*item.target->patches(), pass); });
   }
   pass.run();
 }
@@ -123,7 +123,7 @@ void StateChange::commit_patches(Pass& pass) {
 void StateChange::commit_array(Item& item, Pass& pass) {
   Entry& entry = entry_for(item.target, item.spec);
   if (entry.is_owned()) {
-    entry.owned = {std::move(item.storage), item.contents.rows};
+    entry.owned() = {std::move(item.storage), item.contents.rows};
     entry.set_ghost_rows(item.ghost_rows);
   } else {
     entry.resize_binding(item.contents.rows, item.ghost_rows);
@@ -132,7 +132,7 @@ void StateChange::commit_array(Item& item, Pass& pass) {
   const Buffer& source = item.contents.buffer;
   if (!source) {
     table_->spaces().zero(bytes, entry.space());
-  } else if (source != entry.owned.buffer && !bytes.empty()) {
+  } else if (source != entry.buffer() && !bytes.empty()) {
     const bool involves_gpu = source.space() == Space::device || entry.space() == Space::device;
     pass.add({.source = {source.data(), bytes.size()},
               .destination = bytes.data(),

@@ -59,7 +59,7 @@ void register_stream(EntryTable& table, const std::string& name, StreamCallbacks
   } else {
     entry = table.insert(spec);
   }
-  entry->stream = std::move(stream);
+  entry->storage = std::move(stream);
 }
 
 }  // namespace
@@ -67,13 +67,13 @@ void register_stream(EntryTable& table, const std::string& name, StreamCallbacks
 OwnedRows save_stream(Entry& entry, const Budget& budget) {
   StreamWriter writer(budget, entry.peak_bytes);
   bool failed = false;
-  if (entry.stream->save) {
+  if (entry.stream()->save) {
     std::ostream out(&writer);
-    call_application(entry.stream->save, out);
+    call_application(entry.stream()->save, out);
     failed = out.fail();
   } else {
     const auto file = open_file(writer, "w");
-    call_application(entry.stream->save_file, file.get());
+    call_application(entry.stream()->save_file, file.get());
     failed = std::fflush(file.get()) != 0 || std::ferror(file.get()) != 0;
   }
   OwnedRows written = writer.finish();

@@ -25,7 +25,7 @@ std::uint64_t hash_of(std::span<const PlannedArray> plan) {
 // Files hold no ghosts. An array keeps as many as it has, or as fill its fixed storage.
 std::uint64_t ghosts_after(const EntryPtr& target, std::uint64_t rows) {
   if (!target || target->ghost_rows == 0) return 0;
-  const bool is_fixed = target->binding && !target->binding->resizable();
+  const bool is_fixed = target->binding() != nullptr && !target->binding()->resizable();
   if (!is_fixed || rows > target->capacity_rows()) return target->ghost_rows;
   return target->capacity_rows() - rows;
 }
@@ -100,8 +100,8 @@ bool OpenCheckpoint::is_restored_exactly(EntryTable& table) const {
 bool OpenCheckpoint::has_been_changed(EntryTable& table) const {
   return hashes_ && std::ranges::any_of(*hashes_, [&](const auto& restored) {
            const EntryPtr entry = table.find(restored.first);
-           if (!entry || entry->patches || entry->space() != Space::host) return true;
-           if (!entry->stream) return xxh3(entry->saved_bytes()) != restored.second;
+           if (!entry || entry->patches() != nullptr || entry->space() != Space::host) return true;
+           if (entry->stream() == nullptr) return xxh3(entry->saved_bytes()) != restored.second;
            const OwnedRows written = save_stream(*entry, Budget(table.spaces()));
            return xxh3({written.buffer.data(), written.rows}) != restored.second;
          });

@@ -124,7 +124,9 @@ SaveForecast Pacer::forecast_stop() const {
   // The state may have grown since the last snapshot, and there may never have been one.
   std::uint64_t bytes = 0;
   for (Entry* entry : job_.table->restart_entries()) {
-    bytes += entry->stream || entry->patches ? entry->peak_bytes : entry->saved_bytes().size();
+    bytes += entry->stream() != nullptr || entry->patches() != nullptr
+                 ? entry->peak_bytes
+                 : entry->saved_bytes().size();
   }
   bytes = std::max(bytes, meter.newest_bytes());
   const std::optional<double> measured = meter.cautious_save_cost(Level::disk, bytes);
