@@ -43,7 +43,7 @@ add_subdirectory(bindings)
 get_property(layers GLOBAL PROPERTY belay_layers)
 
 add_library(belay SHARED)
-belay_publish(belay AS belay SOVERSION 2 EXPORTS exports.map)
+belay_publish(belay AS belay EXPORTS exports.map)
 target_link_libraries(belay PUBLIC $<BUILD_INTERFACE:belay_headers> PRIVATE ${layers})
 target_compile_features(belay PUBLIC cxx_std_20)
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "levels/rings.hpp"
 #include "levels/snapshot_level.hpp"
 
@@ -37,8 +39,8 @@ class RingLevel final : public SnapshotLevel {
   }
   std::vector<Candidate> candidates() override {
     std::vector<Candidate> found;
-    const auto held = rings_.at(level_).snapshots();
-    for (auto at = held.rbegin(); at != held.rend(); ++at) found.push_back({{}, (*at)->info(), {}});
+    for (const auto& held : rings_.at(level_).snapshots()) found.push_back({{}, held->info(), {}});
+    std::ranges::reverse(found);
     return found;
   }
   Copy open(const Candidate& candidate) override {

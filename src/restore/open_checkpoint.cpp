@@ -51,7 +51,7 @@ void commit_everywhere(const Comm& comm, EntryTable& table, StateChange& change,
 
 OpenCheckpoint::OpenCheckpoint(Comm comm, std::unique_ptr<SnapshotReader> reader, Level level,
                                std::filesystem::path path, std::unique_ptr<FileSystem> own_files)
-    : comm_(comm),
+    : comm_(std::move(comm)),
       own_files_(std::move(own_files)),
       reader_(std::move(reader)),
       contents_(reader_->contents()),

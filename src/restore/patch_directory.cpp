@@ -81,7 +81,7 @@ std::vector<int> find_takers(const Comm& comm, std::span<const std::uint64_t> he
     for (std::size_t at = 0; at < held.size(); ++at) claim(held[at], at);
     for (const std::uint64_t key : wanted) claim(key, is_wanted);
   });
-  const ByRank<std::uint64_t> claims = exchange(comm, std::move(outgoing));
+  const ByRank<std::uint64_t> claims = exchange(comm, std::exchange(outgoing, {}));
   comm.agree([&] { outgoing = settle_claims(claims, may_leave_some); });
   for (const auto& [rank, reply] : exchange(comm, std::move(outgoing))) {
     for (std::size_t at = 0; at < reply.size(); at += 2) {

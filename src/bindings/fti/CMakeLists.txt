@@ -10,7 +10,7 @@ add_library(belay_fti SHARED
   session_recovery.cpp
   staging.cpp
   topology.cpp)
-belay_publish(belay_fti AS fti SOVERSION 1 EXPORTS exports.map)
+belay_publish(belay_fti AS fti EXPORTS exports.map)
 target_include_directories(belay_fti PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/fti>)
 target_link_libraries(belay_fti PUBLIC $<BUILD_INTERFACE:belay_headers>
                                 PRIVATE belay::belay fmt::fmt PkgConfig::BELAY_INIH Threads::Threads)

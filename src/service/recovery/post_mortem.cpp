@@ -13,9 +13,8 @@ namespace {
 void copy_to_disk(Job& job, Saver& saver, SnapshotLevel& disk, const Source& source) {
   EntryTable aside({});
   SnapshotLevel::Copy copy = source.holder->open(source.candidate);
-  if (copy.index() == 1) {
-    OpenCheckpoint checkpoint(job.comm, std::get<1>(std::move(copy)), source.level(),
-                              source.candidate.path);
+  if (auto* reader = std::get_if<std::unique_ptr<SnapshotReader>>(&copy)) {
+    OpenCheckpoint checkpoint(job.comm, std::move(*reader), source.level(), source.candidate.path);
     checkpoint.restore(aside, {.extra = RestoreOptions::Extra::adopt});
     Snapshot& snapshot = *copy.emplace<SnapshotPtr>(std::make_shared<Snapshot>());
     std::ignore =

@@ -84,7 +84,7 @@ std::optional<Error> Restart::try_source(const Source& source, bool is_named) {
   const double since = job_.now();
   const Candidate& candidate = source.candidate;
   std::optional<Checkpoint> checkpoint;
-  const auto unopened = job_.comm.attempt([&] {
+  auto unopened = job_.comm.attempt([&] {
     if (candidate.problem) throw Error(*candidate.problem);
     auto reader = source.holder != nullptr
                       ? std::get<1>(source.holder->open(candidate))
