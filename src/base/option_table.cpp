@@ -291,6 +291,9 @@ void validate_options(const Options& options) {
   if (disk.every != never && disk.directory.empty()) {
     fail(ErrorCode::invalid_argument, "disk.every is set, but disk.directory is not");
   }
+  if (disk.claim_timeout == Seconds{}) {
+    fail(ErrorCode::invalid_argument, "disk.claim_timeout must be a time above 0, such as 180 s");
+  }
   const StopOptions& stop = options.stop;
   for (const auto& [key, is_set] : {std::pair{"signals", !stop.signals.empty()},
                                     {"file", !stop.file.empty()},

@@ -124,7 +124,9 @@ void NodeFolders::mend() {
       make_private_folder(own().parent_path());
       make_private_folder(own());
       const auto& held = held_.front().claim;
-      if (leads() && !(held && held->is_held())) claim(held_.front());
+      if (!leads() || (held && held->is_held())) return;
+      was_lost_ = was_lost_ || held;
+      claim(held_.front());
     });
     if (!error) return;
     // A job that is ending removes the folders that it finds empty.
@@ -132,6 +134,11 @@ void NodeFolders::mend() {
     if (tries == most_tries || !is_gone) throw Error(*error);
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
+}
+
+void NodeFolders::settle(bool is_ours) {
+  if (!is_ours && was_lost_) held_.front().claim.reset();
+  was_lost_ = was_lost_ && !is_ours;
 }
 
 // Nodes that share a file system see each other's folders, and all try for those that no node of

@@ -37,6 +37,10 @@ class NodeFolders {
 
   /// Local. Makes and claims the node's own folder again if someone has removed it.
   void mend();
+  /// Whether mend() has found the claim gone, so that another job may have been here.
+  [[nodiscard]] bool was_lost() const { return was_lost_; }
+  /// Local. Says what has come of that. Another job's folder stays lost.
+  void settle(bool is_ours);
   /// Local. Gives up the folders, and removes those that are empty.
   void release() { held_.clear(); }
 
@@ -61,6 +65,7 @@ class NodeFolders {
   std::vector<int> mates_;
   std::vector<Path> folders_;
   std::deque<HeldFolder> held_;
+  bool was_lost_ = false;
 };
 
 /// The folders of one run under `root` that belong to this user, or of all runs if `run` is empty.

@@ -43,7 +43,7 @@ class NodeStore final : public Store {
 
   std::vector<Candidate> candidates() override {
     require_idle();
-    table_.rescan();
+    if (table_.rescan()) return {};
     const std::vector<SlotCopy>& copies = table_.copies();
     std::vector<Candidate> found;
     if (auto problem = table_.inventory().stray_problem(copies)) {
@@ -87,8 +87,13 @@ class NodeStore final : public Store {
 
   std::optional<SnapshotInfo> continue_from(const SnapshotInfo& head) override {
     require_idle();
-    table_.keep_only([&](const SlotCopy& copy) { return stays(copy, head); }, true);
+    const auto refusal =
+        table_.keep_only([&](const SlotCopy& copy) { return stays(copy, head); }, true);
     has_begun_ = true;
+    if (refusal) {
+      log_.warning("this run's node copies are out of reach: {}", refusal->what());
+      return std::nullopt;
+    }
     table_.inventory().unmark_restoring(nullptr);
     if (table_.copies().empty()) return std::nullopt;
     return table_.copies().front().info;
@@ -105,7 +110,7 @@ class NodeStore final : public Store {
   void leave(bool run_completed) override {
     // A launch that never took up the run has not completed it.
     if (!run_completed || !has_begun_) return;
-    table_.keep_only([](const SlotCopy&) { return false; }, false);
+    if (table_.keep_only([](const SlotCopy&) { return false; }, false)) return;
     table_.inventory().unmark_restoring(nullptr);
   }
 

@@ -40,7 +40,7 @@ std::unique_ptr<SnapshotReader> recover(const NodeSetting& setting, SlotTable& s
                                         const SlotCopy& copy, int keep,
                                         const std::filesystem::path& shown_path, const Log& log) {
   const Comm& comm = setting.comm;
-  slots.rescan();
+  if (const auto refusal = slots.rescan()) throw Error(*refusal);
   Survey survey(setting, copy, slots.inventory().parts());
   const auto read_as_found = [&] {
     return make_image_reader(comm, [&] { return std::move(survey.kept[*survey.own_image]); });

@@ -18,9 +18,46 @@ void SlotTable::set_condition(const SlotCopy& copy, Condition condition) {
   conditions_[copy.stamp] = condition;
 }
 
-void SlotTable::rescan() {
+std::optional<Error> SlotTable::secure_folders() {
+  const Comm& comm = setting_.comm;
+  const auto mine = attempt([&] { folders_.mend(); });
+  const bool is_refused = mine && mine->code() == ErrorCode::in_use;
+  std::array<std::int64_t, 4> votes{mine.has_value(), is_refused, folders_.was_lost(),
+                                    is_in_doubt_};
+  comm.max(votes);
+  const auto [any_failed, any_refused, any_lost, any_doubt] = votes;
+  is_in_doubt_ = any_doubt != 0;
+  std::optional<Error> error;
+  if (any_failed != 0) error = comm.vote({}, is_refused || any_refused == 0 ? mine : std::nullopt);
+  if (any_lost == 0 || any_refused != 0) return error;
+
+  is_in_doubt_ = true;
+  const auto is_foreign = [&](const SlotCopy& copy) { return copy.info.id > highest_id_; };
+  const bool has_looked_before = next_stamp_ != 0;
+  const bool is_ours = std::ranges::none_of(inventory_.scan(), is_foreign) || !has_looked_before;
+  folders_.settle(is_ours);
+  if (is_ours) return error;
+  return Error(ErrorCode::in_use,
+               "another job has taken this folder over and left copies in it; give each job its "
+               "own node.run_name",
+               {.path = folders_.pattern()});
+}
+
+std::optional<Error> SlotTable::rescan() {
+  // A folder that cannot be had for another reason holds nothing.
+  if (auto error = secure_folders(); error && error->code() == ErrorCode::in_use) {
+    is_in_doubt_ = true;
+    copies_.clear();
+    return error;
+  }
+  read_copies();
+  return std::nullopt;
+}
+
+void SlotTable::read_copies() {
   is_in_doubt_ = true;
   copies_ = inventory_.scan();
+  for (const SlotCopy& copy : copies_) highest_id_ = std::max(highest_id_, copy.info.id);
   // Hosts that this launch lacks may hold any later stamp. The clock is past them all.
   const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
   next_stamp_ = std::max<std::int64_t>(
@@ -34,6 +71,7 @@ void SlotTable::rescan() {
 
 SlotTable::Room SlotTable::make_room(const SnapshotInfo& info, std::vector<SlotCopy> staying) {
   const std::int64_t stamp = next_stamp_++;
+  highest_id_ = std::max(highest_id_, info.id);
   is_in_doubt_ = true;
   copies_ = std::move(staying);
   copies_.reserve(copies_.size() + 1);
@@ -69,11 +107,9 @@ void SlotTable::add(const SlotCopy& copy) {
   is_in_doubt_ = false;
 }
 
-void SlotTable::keep_only(const std::function<bool(const SlotCopy&)>& stays, bool reuse) {
-  // Only another job's claim forbids this. A folder that cannot be had holds nothing.
-  const auto error = attempt([&] { folders_.mend(); });
-  setting_.comm.agree_on(error && error->code() == ErrorCode::in_use ? error : std::nullopt);
-  rescan();
+std::optional<Error> SlotTable::keep_only(const std::function<bool(const SlotCopy&)>& stays,
+                                          bool reuse) {
+  if (auto refusal = rescan()) return refusal;
   const std::vector<SlotCopy> all = copies_;
   is_in_doubt_ = true;
   std::erase_if(copies_, std::not_fn(stays));
@@ -89,14 +125,12 @@ void SlotTable::keep_only(const std::function<bool(const SlotCopy&)>& stays, boo
     });
   });
   is_in_doubt_ = false;
+  return std::nullopt;
 }
 
 void SlotTable::prepare_to_write() {
-  std::array<std::int64_t, 1> is_in_doubt{is_in_doubt_ ? 1 : 0};
-  if (const auto error = setting_.comm.vote(is_in_doubt, attempt([&] { folders_.mend(); }))) {
-    throw Error(*error);
-  }
-  if (is_in_doubt[0] != 0) rescan();
+  if (const auto error = secure_folders()) throw Error(*error);
+  if (is_in_doubt_) read_copies();
 }
 
 void SlotTable::distrust_slots() {

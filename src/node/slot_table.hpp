@@ -34,7 +34,8 @@ class SlotTable {
   [[nodiscard]] Condition condition_of(const SlotCopy& copy) const;
   void set_condition(const SlotCopy& copy, Condition condition);
 
-  void rescan();
+  /// If another job has taken the folders over, this run has no copies, and the result says so.
+  std::optional<Error> rescan();
   /// Makes sure of the folders, and that all ranks know the same copies.
   void prepare_to_write();
   /// Local. Gives up all copies but `staying`.
@@ -42,12 +43,16 @@ class SlotTable {
   /// Local, and never throws. It has been committed.
   void add(const SlotCopy& copy);
   /// Durably gets rid of the copies for which `stays` does not hold, and of all loose files. With
-  /// `reuse`, this launch's slots keep their room.
-  void keep_only(const std::function<bool(const SlotCopy&)>& stays, bool reuse);
+  /// `reuse`, this launch's slots keep their room. Returns what rescan() does.
+  std::optional<Error> keep_only(const std::function<bool(const SlotCopy&)>& stays, bool reuse);
   /// Local. The next write to each slot will be a full one.
   void distrust_slots();
 
  private:
+  /// Makes and claims them again if need be. Returns why that failed.
+  [[nodiscard]] std::optional<Error> secure_folders();
+  void read_copies();
+
   const NodeSetting& setting_;
   NodeFolders& folders_;
   Inventory inventory_;
@@ -55,7 +60,8 @@ class SlotTable {
   std::map<std::int64_t, Condition> conditions_;  // By stamp.
   std::map<int, std::shared_ptr<Slot>> slots_;    // Those that this launch has written.
   std::int64_t next_stamp_ = 0;
-  bool is_in_doubt_ = true;  // A change to the copies may have stopped half-way.
+  std::uint64_t highest_id_ = 0;  // Seen so far. A later launch has higher ones.
+  bool is_in_doubt_ = true;       // A change to the copies may have stopped half-way.
 };
 
 }  // namespace belay::detail

@@ -13,7 +13,7 @@ class Lineage {
   enum class Phase {
     unbegun,
     running,
-    stalled,  ///< A call has failed since the last good step, save or restore.
+    stalled,  ///< A call has failed, or a state was judged bad, and nothing has gone well since.
     closed,
   };
 
@@ -49,6 +49,9 @@ class Lineage {
   }
   void stall() {
     if (phase_ == Phase::running) phase_ = Phase::stalled;
+  }
+  void go_on() {
+    if (phase_ == Phase::stalled) phase_ = Phase::running;
   }
   /// A restart has replaced the state.
   void end_run() { phase_ = Phase::unbegun; }

@@ -111,7 +111,7 @@ void Saver::drain() {
 }
 
 void Saver::report(Level level, const std::optional<Error>& failure) {
-  const bool is_excused = failure && level == Level::node &&
+  const bool is_excused = failure && level > Level::memory && level <= excused_up_to_ &&
                           failure->code() == ErrorCode::no_space &&
                           saving_id_[level] == excused_id_;
   if (!is_excused) return report(failure);

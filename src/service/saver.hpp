@@ -42,8 +42,11 @@ class Saver {
   /// Only one failure can be thrown, so any other is logged.
   void report(const std::optional<Error>& failure);
   void report(Level level, const std::optional<Error>& failure);
-  /// It only warns if the nodes are too full for this snapshot.
-  void excuse_full_nodes(std::uint64_t id) { excused_id_ = id; }
+  /// It only warns if the stores up to this level are too full for this snapshot.
+  void excuse_lack_of_space(std::uint64_t id, Level up_to) {
+    excused_id_ = id;
+    excused_up_to_ = up_to;
+  }
   [[nodiscard]] bool has_failure() const { return failure_.has_value(); }
   void throw_failure();
 
@@ -57,6 +60,7 @@ class Saver {
   Pacer& pacer_;
   PerLevel<std::uint64_t> saving_id_;
   std::uint64_t excused_id_ = 0;
+  Level excused_up_to_ = Level::node;
   bool is_spill_postponed_ = false;
   std::optional<Error> failure_;
 };

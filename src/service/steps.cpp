@@ -56,7 +56,11 @@ std::optional<Fall> Engine::finish_step(const CheckResult& own_check) {
 SnapshotInfo Engine::save(Capture capture, LevelSet targets, double since) {
   const SnapshotInfo info = job.lineage.next_snapshot();
   examiner.label(*capture.snapshot, info);
+  const std::optional<SnapshotInfo> on_disk = levels.last_saved(Level::disk);
   saver.save(std::move(capture), targets, since);
+  // A folder has one file for each step.
+  if (targets[Level::disk] && on_disk && on_disk->step == info.step)
+    recovery.replace(on_disk->id, info.id);
   return info;
 }
 
@@ -90,17 +94,11 @@ Fall Engine::take_fall(std::int64_t failed_step, Outcome& outcome) {
   // The attempts that are left may take longer than the job has. The disk may have this step
   // already, but not what has been changed in the kept arrays since.
   if (outcome.stop > StopRequest::time_a_save) {
-    saver.report(attempt([&] {
-      const double saving_since = job.now();
-      Verdict restored = examiner.capture(Call::snapshot, fall.restored.step);
-      if (restored.fault) refuse_bad_state(fall.restored.step, *restored.fault);
-      LevelSet disk;
-      disk[Level::disk] = true;
-      save(std::move(restored.capture), disk, saving_since);
-    }));
+    saver.report(attempt([&] { recovery.save_head_again(fall.restored); }));
     answer(outcome.stop);
   }
   job.meter.begin_step();
+  job.lineage.stall();
   return fall;
 }
 
@@ -109,6 +107,7 @@ std::optional<Fault> Engine::check(const CheckResult& own_check) {
   Trial trial{{.call = Call::check, .step = job.lineage.step()}, &own_check};
   Outcome outcome = judge(trial);
   job.meter.checked(since);
+  outcome.fault ? job.lineage.stall() : job.lineage.go_on();
   if (!outcome.fault) saver.throw_failure();
   return std::move(outcome.fault);
 }

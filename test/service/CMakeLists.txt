@@ -2,8 +2,8 @@ belay_add_test(verdict_test SOURCES verdict_test.cpp RANKS 1 3)
 belay_add_test(restart_test SOURCES patch_restart_test.cpp restart_test.cpp RANKS 1 7)
 target_compile_definitions(restart_test PRIVATE
                            BELAY_GOLDEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/golden")
-belay_add_test(escalation_test SOURCES escalation_test.cpp lineage_test.cpp seams_test.cpp RANKS 1 3
-               LINKS belay_test_disk)
+belay_add_test(escalation_test SOURCES escalation_test.cpp lineage_test.cpp restorer_test.cpp
+               seams_test.cpp RANKS 1 3 LINKS belay_test_disk)
 
 belay_add_test(allocation_sweep_test SOURCES allocation_sweep_test.cpp RANKS 2)
 foreach(threads multiple funneled)

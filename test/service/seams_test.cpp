@@ -1,43 +1,17 @@
-// Where retries, retention, stops, budgets and restarts meet.
+// Where retries, retention, stops and budgets meet.
 
 #include <cfenv>
 #include <cmath>
 #include <csignal>
 
-#include "belay/inspect.hpp"
+#include "belay/configure.hpp"
 #include "belay/node_copies.hpp"
-#include "service/simulated_job.hpp"
-#include "support/disk_fixture.hpp"
+#include "service/seams.hpp"
 
 namespace belay::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-class Seams : public testing::Test {
- protected:
-  Options on_disk(Interval every) {
-    return {.disk = {.every = every, .directory = folder / "disk"}};
-  }
-  Options on_both(Interval every) {
-    Options options = on_disk(every);
-    options.node = {.every = every, .directory = folder / "node"};
-    return options;
-  }
-  std::vector<std::int64_t> steps_that_are(CheckpointState state) {
-    MPI_Barrier(MPI_COMM_WORLD);
-    std::vector<std::int64_t> steps;
-    for (const ListedCheckpoint& file : list_checkpoints(folder / "disk")) {
-      if (file.state == state) steps.push_back(file.info.step);
-    }
-    MPI_Barrier(MPI_COMM_WORLD);
-    return steps;
-  }
-
-  TempDir folder;
-};
-
-using Steps = std::vector<std::int64_t>;
 
 // Only a remedy that is in force at time 3 helps, and each halves the step.
 TEST_F(Seams, RetriesPushOutNothingThatExistedAtTheFirstFall) {
@@ -222,6 +196,107 @@ TEST_F(Seams, AStopDuringRetriesKeepsTheRemedyThoughTheDiskHasThatStep) {
   }
 }
 
+TEST_F(Seams, SavingTheRestoredStepAgainLeavesItTheOneToGoBackTo) {
+  for (const bool is_stop : {true, false}) {
+    Options options = on_disk(never);
+    options.memory.every = never;
+    options.disk.keep = 2;
+    options.stop.signals = {SIGUSR1};
+    SimulatedJob job(options);
+    job.service.start();
+    const Attributes label{{"label", 7.0}};
+    for (int round = 0; round < 2; ++round) {
+      job.take_steps(5);
+      job.service.snapshot({.level = Level::disk, .attributes = label});
+    }
+    job.take_steps(4);
+    if (is_stop) std::raise(SIGUSR1);
+    ASSERT_TRUE(job.step(false));
+    if (!is_stop) job.service.snapshot({.level = Level::disk, .attributes = label});
+    job.service.clear_stop();
+    for (int round = 0; round < 3; ++round) {
+      job.take_steps(1);
+      job.service.snapshot({.level = Level::disk});
+    }
+    EXPECT_EQ(job.step(false).value().restored.step, 10);
+    job.service.close();
+    Checkpoint newest(MPI_COMM_WORLD, folder / "disk");
+    EXPECT_EQ(newest.contents().info.step, 10);
+    EXPECT_EQ(newest.contents().attributes, label);
+    newest.close();
+  }
+}
+
+TEST_F(Seams, ClosingRightAfterABadVerdictLeavesTheNodeCopies) {
+  for (const bool is_own_loop : {false, true}) {
+    for (const bool recovers : {false, true}) {
+      ProtectedState run({.node = {.every = 1, .directory = folder / "node"}});
+      run.service.start();
+      const auto is_bad = [&](bool passes) {
+        return is_own_loop ? run.service.check(passes).has_value()
+                           : run.service.finish_step(passes).has_value();
+      };
+      EXPECT_TRUE(is_bad(false));
+      EXPECT_FALSE(recovers && is_bad(true));
+      run.service.close();
+      EXPECT_EQ(list_node_runs(folder / "node").size(), recovers ? 0U : 1U);
+      MPI_Barrier(MPI_COMM_WORLD);
+    }
+  }
+}
+
+TEST_F(Seams, AJobWhoseNodeFolderWasTakenOverRollsBackAndHarmsNothing) {
+  const Options options{.node = {.every = 1, .directory = folder / "node"}};
+  for (const bool is_other_live : {true, false}) {
+    SimulatedJob displaced(options);
+    displaced.service.start();
+    const std::uint64_t first = displaced.service.snapshots().front().id;
+    displaced.take_steps(1);
+    displaced.service.wait();
+    if (rank() == 0) fs::remove_all(folder / "node");
+    MPI_Barrier(MPI_COMM_WORLD);
+    SimulatedJob other(options);
+    other.service.start();
+    other.take_steps(8);
+    is_other_live ? other.service.wait() : other.service.suspend();
+
+    EXPECT_EQ(displaced.service.rollback(first).step, 0);
+    EXPECT_TRUE(all_throw(ErrorCode::in_use, "job", [&] {
+      displaced.take_steps(1);
+      displaced.service.wait();
+    }));
+    displaced.service.rollback(first);
+    displaced.service.close();
+    other.service.suspend();
+    SimulatedJob next(options);
+    EXPECT_EQ(next.service.resume().value_or(SnapshotCopy{}).step, 8);
+    next.service.close();
+  }
+}
+
+TEST_F(Seams, AVanishedFolderIsMadeAgainWhereItsLinkLeads) {
+  if (rank() == 0) {
+    fs::create_directories(folder / "scratch/run");
+    fs::create_directory_symlink("scratch/run", folder / "disk");
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  SimulatedJob job(on_disk(1));
+  job.service.start();
+  job.service.wait();
+  if (rank() == 0) fs::remove_all(folder / "scratch");
+  job.take_steps(1);
+  job.service.close();
+  EXPECT_TRUE(exists(folder / "scratch/run/step-00000001.belay"));
+}
+
+TEST_F(Seams, AClaimTimeoutOfNoneIsRefused) {
+  Options options;
+  EXPECT_TRUE(all_throw(ErrorCode::invalid_argument, "disk.claim_timeout", [&] {
+    set_option(options, "disk.claim_timeout", "UNLIMITED");
+    const ProtectedState run(options);
+  }));
+}
+
 TEST_F(Seams, ChecksAndSumsRunOncePerStep) {
   Options by_clock{.memory = {.every = Seconds(0.5)}};
   // The save in flight holds the room that the next snapshot needs.
@@ -261,81 +336,6 @@ TEST_F(Seams, WhatThisLaunchAbandonsIsBoundedAndWhatOthersLeftStays) {
   EXPECT_EQ(steps_that_are(CheckpointState::current), Steps{2});
   EXPECT_EQ(steps_that_are(CheckpointState::superseded), (Steps{12, 12, 11, 11, 1}));
   EXPECT_EQ(std::distance(fs::directory_iterator(folder / "disk/superseded"), {}), 10);
-}
-
-TEST_F(Seams, ARestartMayAskForALayoutThatOnlyTheNewLaunchHas) {
-  for (const int levels : {1, 2}) {
-    ProtectedState run(on_disk(1));
-    RestoreOptions options{.missing = RestoreOptions::Missing::keep};
-    for (int level = 0; level < levels; ++level) {
-      const std::string name = std::to_string(level);
-      run.state.allocate_patches<double>(name + "/u", 1, {.layout = "boxes " + name});
-      run.ramp(name + "/v", 2, 0, {.layout = "cells " + name});
-      options.keys["boxes " + name] = {};
-      options.rows["cells " + name] = 2;
-    }
-    if (levels == 2) {
-      RestoreOptions misspelt = options;
-      misspelt.keys["boxes 2"] = {};
-      EXPECT_TRUE(
-          all_throw(ErrorCode::unknown_name, "boxes 2", [&] { run.service.resume(misspelt); }));
-    }
-    EXPECT_EQ(run.service.resume(options).has_value(), levels == 2);
-  }
-}
-
-// Patch k holds k, and `owners` says which rank has it.
-struct Blocks {
-  Blocks(MPI_Comm comm, int size, const Options& options)
-      : ranks(size), service(comm, state, options) {
-    state.bind("owners", owners, replicated);
-    state.bind_patches<double>("u", 1, [this](PatchList<double>& list) {
-      for (const std::uint64_t key : mine()) list.add({key, 1, &values[key]});
-    });
-  }
-  void distribute(int shift) {
-    for (std::size_t key = 0; key < owners.size(); ++key) owners[key] = (key + shift) % ranks;
-  }
-  [[nodiscard]] std::vector<std::uint64_t> mine() const {
-    std::vector<std::uint64_t> keys;
-    for (std::size_t key = 0; key < owners.size(); ++key) {
-      if (owners[key] == rank()) keys.push_back(key);
-    }
-    return keys;
-  }
-
-  int ranks;
-  std::vector<int> owners = std::vector<int>(6);
-  std::vector<double> values = ramp_of(6, 0);
-  Registry state;
-  Service service;
-};
-
-TEST_F(Seams, ARollbackToTheCheckpointGivesTheStateThatTheRestorerMade) {
-  Options options = on_disk(never);
-  options.memory.every = never;
-  on_ranks(2, [&](MPI_Comm comm, int size) {
-    Blocks run(comm, size, options);
-    run.distribute(0);
-    run.service.snapshot({.level = Level::disk});
-    run.service.close();
-  });
-  // Another rank count, another map on the same count, and the same map again.
-  for (const auto& [shift, rewrites] : {std::pair{0, ranks() > 2}, {1, ranks() > 1}, {1, false}}) {
-    Blocks run(MPI_COMM_WORLD, ranks(), options);
-    run.service.resume([&, shift = shift](Checkpoint& checkpoint) {
-      checkpoint.restore(run.state, {.only = {"owners"}});
-      run.distribute(shift);
-      checkpoint.restore(run.state, {.except = {"owners"}, .keys = {{"u", run.mine()}}});
-    });
-    const std::vector<int> owners = run.owners;
-    std::ranges::fill(run.values, -1);
-    EXPECT_EQ(run.service.rollback().level, Level::disk);
-    EXPECT_EQ(run.owners, owners);
-    for (const std::uint64_t key : run.mine()) EXPECT_EQ(run.values[key], key);
-    EXPECT_EQ(run.service.statistics()[Level::disk].saves, rewrites ? 1U : 0U);
-    run.service.close();
-  }
 }
 
 TEST_F(Seams, TheCallersTrapsHoldInCallbacksAndNowhereElse) {

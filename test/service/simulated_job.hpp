@@ -10,19 +10,20 @@
 
 namespace belay::test {
 
-/// A service on all ranks, with a clock that only steps and saves advance. It starts at zero.
+/// A service on all ranks, unless told otherwise, with a clock that only steps and saves advance.
+/// It starts at zero.
 struct SimulatedJob {
-  explicit SimulatedJob(Options options, double age = 0)
-      : service(make_service(std::move(options), age)) {
+  explicit SimulatedJob(Options options, double age = 0, MPI_Comm comm = MPI_COMM_WORLD)
+      : service(make_service(std::move(options), age, comm)) {
     state.bind("steps", steps);
     state.bind_stream(
         "cost", [this](std::ostream& /*out*/) { clock += save_seconds; }, [](std::istream&) {});
   }
 
-  Service make_service(Options options, double age) {
+  Service make_service(Options options, double age, MPI_Comm comm) {
     options.logger = [this](Severity, std::string_view message) { messages.emplace_back(message); };
     return detail::Engine::make_service(
-        MPI_COMM_WORLD, state, std::move(options),
+        comm, state, std::move(options),
         {.files = files, .seconds = [this] { return clock; }, .launched_at = -age});
   }
 

@@ -32,6 +32,8 @@ Folder::Folder(const DiskOptions& options, FileSystem& files, const Log& log)
       superseded_(path_, files) {
   claim_ = claim({.timeout = options.claim_timeout,
                   .on_wait = [&](const std::string& why) { log.warning("{}", why); }});
+  std::error_code ignored;
+  real_path_ = canonical(path_, ignored);
   // The last job may have died between a rename and its sync.
   files_.sync_folder(path_);
   for (const std::filesystem::path& folder : {path_, superseded_.path()}) {
@@ -56,6 +58,7 @@ void Folder::claim_again_if_lost() {
   if (claim_ && claim_->is_held()) return;
   const bool is_gone = !files_.status(path_).exists();
   entries_.reset();
+  if (is_gone && !real_path_.empty()) make_folders(real_path_, files_);
   std::unique_ptr<Claim> again = claim({});
   for (const ListedCheckpoint& entry : list_current(path_, files_, options_.read_retries)) {
     if (!claim_ || entry.info.id <= highest_id_) continue;
@@ -174,7 +177,9 @@ void Folder::commit(const std::filesystem::path& partial, ListedCheckpoint entry
     or_warn("an older file of this step stays", [&] {
       if (!links) links.emplace(path_, files_);
       if (old.path != target) supersede(old, *links);
-      if (old.path == target && !replaced.empty()) superseded_.take_rest(old, replaced, *links);
+      if (old.path != target || replaced.empty()) return;
+      const SnapshotInfo& heir = current.front().info;
+      superseded_.take_rest(old, replaced, *links, leads_to(old.info, heir) ? heir.id : 0);
     });
   }
   superseded_.note_written(current.front().info.id);
@@ -223,7 +228,7 @@ bool Folder::remove(const ListedCheckpoint& entry, const Links& links) {
   const std::string& name = entry.storage.subfile_folder;
   const auto subfile_folder = owns_subfiles(entry.path, name) ? path_ / name : "";
   if (links.need(entry.path, subfile_folder)) return false;
-  superseded_.forget_written(entry.info.id);
+  superseded_.note_removed(entry.info.id, links);
   // A link takes no room, and someone may have put another file in its place.
   const FileStatus status = files_.status(entry.path);
   if (status.exists() && !status.is_link &&

@@ -63,6 +63,7 @@ class Folder {
   void or_warn(std::string_view consequence, Work&& work);
 
   std::filesystem::path path_;
+  std::filesystem::path real_path_;  // Where its links led at first.
   const DiskOptions& options_;
   FileSystem& files_;
   bool was_missing_;

@@ -30,7 +30,7 @@ std::filesystem::path Superseded::take(const std::filesystem::path& file, Links&
 }
 
 void Superseded::take_rest(const ListedCheckpoint& entry, const std::filesystem::path& now_at,
-                           Links& links) {
+                           Links& links, std::uint64_t heir) {
   const std::string& name = entry.storage.subfile_folder;
   std::filesystem::path subfile_folder;
   if (owns_subfiles(entry.path, name) && files_.status(folder_ / name).is_taken()) {
@@ -40,21 +40,35 @@ void Superseded::take_rest(const ListedCheckpoint& entry, const std::filesystem:
     links.move_down(folder_ / name, subfile_folder);
     sync();
   }
-  if (written_.erase(entry.info.id) == 0) return;
-  removable_.push_back({now_at, subfile_folder, files_.status(now_at).bytes});
+  Removable moved{now_at, subfile_folder, files_.status(now_at).bytes};
+  if (written_.erase(entry.info.id) != 0) {
+    removable_.push_back(std::move(moved));
+  } else if (heir != 0) {
+    replaced_.emplace(heir, std::move(moved));
+  }
+}
+
+void Superseded::note_removed(std::uint64_t id, const Links& links) {
+  written_.erase(id);
+  if (const auto replaced = replaced_.extract(id)) remove(replaced.mapped(), links);
 }
 
 void Superseded::trim(std::size_t keep) {
   if (removable_.size() <= keep) return;
   const Links links(folder_, files_);
   while (removable_.size() > keep) {
-    const auto [file, subfile_folder, bytes] = std::move(removable_.front());
+    const Removable oldest = std::move(removable_.front());
     removable_.pop_front();
-    // Someone may have put another file in its place.
-    const FileStatus status = files_.status(file);
-    if (status.bytes != bytes || status.is_link || links.need(file, subfile_folder)) continue;
-    remove_checkpoint(file, subfile_folder, files_);
+    remove(oldest, links);
   }
+}
+
+void Superseded::remove(const Removable& checkpoint, const Links& links) {
+  const auto& [file, subfile_folder, bytes] = checkpoint;
+  // Someone may have put another file in its place.
+  const FileStatus status = files_.status(file);
+  if (status.bytes != bytes || status.is_link || links.need(file, subfile_folder)) return;
+  remove_checkpoint(file, subfile_folder, files_);
 }
 
 }  // namespace belay::detail

@@ -76,8 +76,20 @@ void Recovery::capture_head(Landing& landing) {
          verdict.fault->reason);
   }
   landing.capture = std::move(verdict.capture);
-  landing.capture.snapshot->edit_manifest().attributes = std::move(landing.attributes);
+  landing.capture.snapshot->edit_manifest().attributes = restored_attributes_;
   examiner_.label(*landing.capture.snapshot, landing.head);
+}
+
+void Recovery::save_head_again(const SnapshotInfo& head) {
+  const double since = job_.now();
+  saver_.excuse_lack_of_space(0, Level::node);
+  Landing landing{head};
+  job_.comm.together([&] { capture_head(landing); });
+  landing.wanted[Level::disk] = true;
+  // The next launch would prefer it to the checkpoint.
+  landing.wanted[Level::node] =
+      levels_.last_saved(Level::node).value_or(SnapshotInfo{}).id == head.id;
+  saver_.save(std::move(landing.capture), landing.wanted, since);
 }
 
 void Recovery::go_on_from(Landing landing) {
@@ -96,6 +108,7 @@ void Recovery::go_on_from(Landing landing) {
   job_.table->invalid = false;
   job_.lineage.set_head(head);
   examiner_.judge().set_references(std::move(landing.conserved));
+  restored_attributes_ = std::move(landing.attributes);
 
   const double since = job_.now();
   if (!had_snapshot && (!emptied.empty() || landing.wanted.any())) {

@@ -25,8 +25,10 @@ struct Origin {
   /// Nothing if the state did not have exactly the checkpoint's arrays.
   std::optional<std::uint64_t> schema{};
   RequestedCut cut{};
-  bool was_changed =
-      false;  ///< By the Restorer, so that reading it again would give another state.
+  int ranks = 0;  ///< That wrote it.
+  bool has_restorer = false;
+  /// By the Restorer, so that reading it again would give another state.
+  bool was_changed = false;
 };
 
 /// The one way back. Calls are collective, and are sections (see Comm) or parts of one.
@@ -46,8 +48,13 @@ class Recovery {
   [[nodiscard]] SnapshotCopy rollback(std::optional<std::uint64_t> id);
   /// Abandons what does not lead to the head, commits the change, and refills the levels.
   void go_on_from(Landing landing);
+  /// Right after a rollback: stores the head with the kept arrays as they are now. It keeps its id,
+  /// so it stays the snapshot that the retries go back to.
+  void save_head_again(const SnapshotInfo& head);
 
   // Local.
+  /// Retries that would go back to the first go back to the second.
+  void replace(std::uint64_t id, std::uint64_t by);
   /// The state has been judged good.
   void reach(std::int64_t step, std::optional<double> time);
   [[nodiscard]] bool is_retrying() const { return retries_.in_episode(); }
@@ -77,6 +84,7 @@ class Recovery {
   Examiner& examiner_;
   RetryPolicy retries_;
   Origin origin_;
+  Attributes restored_attributes_;
 };
 
 }  // namespace belay::detail

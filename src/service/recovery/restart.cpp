@@ -75,7 +75,8 @@ void Restart::warn_of_missing_checkpoints(const Source& source) const {
   const std::filesystem::path run = source.candidate.path.parent_path();
   job_.log.warning(
       "resuming step {} from node copies, although {} held no checkpoint. If you removed it to "
-      "start afresh, end this job, remove it again and run 'belay clean {} --run {}' on each node",
+      "start afresh, end this job, remove it again and run this on each node: belay clean '{}' "
+      "--run {}",
       restored_.step, disk.directory.native(), run.parent_path().parent_path().native(),
       run.filename().native());
 }
@@ -197,8 +198,12 @@ void Restart::take_up(const Source& source, const OpenCheckpoint& checkpoint, Ve
   const bool is_recut = contents.ranks != job_.comm.size() || !checkpoint.cut().empty();
   const bool was_changed = is_recut && job_.comm.any(checkpoint.has_been_changed(*job_.table));
   const std::uint64_t id = is_foreign ? 0 : contents.info.id;
-  Origin origin{id, has_same_arrays ? std::optional(checkpoint.schema()) : std::nullopt,
-                checkpoint.cut(), was_changed};
+  Origin origin{id,
+                has_same_arrays ? std::optional(checkpoint.schema()) : std::nullopt,
+                checkpoint.cut(),
+                contents.ranks,
+                request_.is_own_restorer,
+                was_changed};
   recovery_.pass_earlier_ids();
 
   Landing landing{contents.info};
@@ -222,7 +227,7 @@ void Restart::take_up(const Source& source, const OpenCheckpoint& checkpoint, Ve
   recovery_.set_origin(std::move(origin));
   if (const auto number = levels_.node_store_number(source.holder))
     levels_.select_node_store(*number);
-  saver_.excuse_full_nodes(landing.head.id);
+  saver_.excuse_lack_of_space(landing.head.id, has_same_arrays ? Level::disk : Level::node);
   recovery_.go_on_from(std::move(landing));
   job_.lineage.reach(contents.info.step, verdict.time);
   for (const Level level : all_levels) pacer_.note_save(level);

@@ -31,6 +31,7 @@ class RetryPolicy {
   void went_back(const Point& point, std::uint64_t id);
   /// Ends the episode if this good step has come far enough.
   void reached(const Point& point);
+  void replace_base(std::uint64_t id) { base_ = id; }
   void reset() { attempts_ = 0; }
 
  private:

@@ -12,6 +12,12 @@ void Recovery::reach(std::int64_t step, std::optional<double> time) {
   job_.lineage.reach(step, time);
 }
 
+void Recovery::replace(std::uint64_t id, std::uint64_t by) {
+  if (!retries_.in_episode() || retries_.base() != id) return;
+  retries_.replace_base(by);
+  pin_base();
+}
+
 Fall Recovery::take_fall(std::int64_t failed_step, Verdict& verdict) {
   const RetryPolicy::Point fell_at{failed_step, verdict.time, job_.lineage.time()};
   ++job_.statistics.falls;
@@ -105,7 +111,10 @@ Landing Recovery::verify(const Source& source) {
   SnapshotLevel::Copy copy = source.holder->open(candidate);
   if (const SnapshotPtr* snapshot = std::get_if<SnapshotPtr>(&copy)) {
     Landing landing{(*snapshot)->info(), (*snapshot)->manifest().conserved, {}, {}, {*snapshot}};
-    job_.comm.agree([&] { landing.change = prepare_rollback(job_.pass, *job_.table, **snapshot); });
+    job_.comm.agree([&] {
+      landing.attributes = (*snapshot)->manifest().attributes;
+      landing.change = prepare_rollback(job_.pass, *job_.table, **snapshot);
+    });
     return landing;
   }
   OpenCheckpoint checkpoint(job_.comm, std::get<1>(std::move(copy)), source.level(),
@@ -134,12 +143,15 @@ void Recovery::require_fit(const OpenCheckpoint& checkpoint) const {
     fail(ErrorCode::schema_mismatch, site,
          "this launch began from it, but its Restorer changed the state");
   }
-  // A code that chose its own cut cannot be given an even one.
-  if (contents.info.id < origin_.id && (!origin_.cut.empty() || origin_.was_changed) &&
-      contents.ranks != job_.comm.size()) {
-    fail(ErrorCode::schema_mismatch, site,
-         "an earlier launch wrote it on {} ranks, and this one chose its own rows or patches",
-         contents.ranks);
+  if (contents.info.id == origin_.id || contents.ranks == job_.comm.size()) return;
+  // A code that chose its own cut cannot be given an even one. Nor can one whose Restorer has not
+  // shown that it leaves a state of that many ranks as it is.
+  if (!origin_.cut.empty() || origin_.was_changed ||
+      (origin_.has_restorer && origin_.ranks != contents.ranks)) {
+    fail(
+        ErrorCode::schema_mismatch, site,
+        "an earlier launch wrote it on {} ranks, and this one may need its own cut or its Restorer",
+        contents.ranks);
   }
 }
 
