@@ -227,7 +227,8 @@ void Restart::take_up(const Source& source, const OpenCheckpoint& checkpoint, Ve
   recovery_.set_origin(std::move(origin));
   if (const auto number = levels_.node_store_number(source.holder))
     levels_.select_node_store(*number);
-  saver_.excuse_lack_of_space(landing.head.id, has_same_arrays ? Level::disk : Level::node);
+  saver_.excuse_lack_of_space(
+      landing.head.id, has_same_arrays && source.holder != nullptr ? Level::disk : Level::node);
   recovery_.go_on_from(std::move(landing));
   job_.lineage.reach(contents.info.step, verdict.time);
   for (const Level level : all_levels) pacer_.note_save(level);
