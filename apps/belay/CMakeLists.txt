@@ -4,6 +4,7 @@ find_package(nlohmann_json REQUIRED)
 add_executable(belay_tool
   convert.cpp
   diff.cpp
+  fields.cpp
   list.cpp
   main.cpp
   node_commands.cpp

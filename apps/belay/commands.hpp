@@ -25,6 +25,7 @@ struct ConvertFlags {
 
 int list(const std::filesystem::path& path, bool json);
 int show(const std::filesystem::path& path, bool json);
+int show_patches(const std::filesystem::path& path, bool json);
 int verify(const std::filesystem::path& path, bool json);
 int diff(const std::filesystem::path& first, const std::filesystem::path& second, bool json);
 int convert(const std::filesystem::path& from, const std::filesystem::path& to,

@@ -25,8 +25,11 @@ int main(int argc, char** argv) {
   };
   command("list", "DIR", "Checkpoints, with step, size, ranks and state",
           [&] { return list(first, json); });
+  bool lists_patches = false;
   command("show", "FILE", "Arrays, with type, shape, distribution, range and MD5",
-          [&] { return show(first, json); });
+          [&] { return lists_patches ? show_patches(first, json) : show(first, json); })
+      ->add_flag("--patches,--boxes", lists_patches,
+                 "List the keys of patches and the boxes of fields instead");
   command("verify", "PATH", "Check every byte of a file or a folder",
           [&] { return verify(first, json); });
   command("diff", "A", "The first and the largest difference per array",

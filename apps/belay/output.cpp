@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "commands.hpp"
+#include "fields.hpp"
 
 namespace belay::tool {
 namespace {
@@ -101,18 +102,22 @@ std::string_view name_of(Compression compression) {
 }
 
 std::string_view distribution_of(const StoredArray& array) {
+  if (array.field) return "field";
   if (array.options.flags.has(partitioned)) return "partitioned";
   if (array.options.flags.has(keyed)) return "keyed";
   return array.options.flags.has(replicated) ? "replicated" : "rank-local";
 }
 
 std::vector<std::uint64_t> shape_of(const StoredArray& array) {
+  if (array.field)
+    return {array.field->domain.extents().begin(), array.field->domain.extents().end()};
   std::vector<std::uint64_t> shape = array.options.row_shape;
   shape.insert(shape.begin(), array.rows);
   return shape;
 }
 
 std::string kind_of(const StoredArray& array) {
+  if (array.field) return kind_of_field(array);
   std::string shape;
   for (const std::uint64_t extent : shape_of(array))
     shape += fmt::format("{}{}", shape.empty() ? "" : " x ", extent);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "commands.hpp"
+#include "fields.hpp"
 #include "output.hpp"
 
 namespace belay::tool {
@@ -24,19 +25,24 @@ std::string range_text(const std::vector<Range>& ranges) {
   return text.empty() ? "-" : text;
 }
 
-Json describe(CheckpointReader& file, std::size_t at, const std::vector<Range>& ranges,
-              const std::string& md5) {
-  const StoredArray& array = file.contents().arrays[at];
-  Json item{{"name", array.name},
+Json describe(CheckpointReader& file, std::size_t at, const Ranges& found, const std::string& md5) {
+  const std::vector<StoredArray>& arrays = file.contents().arrays;
+  const StoredArray& array = arrays[at];
+  std::uint64_t stored_bytes = file.stored_bytes(at);
+  for (std::size_t next = at + 1; array.field && next < arrays.size() && !is_shown(arrays[next]);
+       ++next)
+    stored_bytes += file.stored_bytes(next);
+  Json item{{"name", shown_name(array)},
             {"type", array.is_stream ? "stream" : to_string(array.type)},
             {"shape", shape_of(array)},
             {"distribution", distribution_of(array)},
             {"layout", array.options.layout},
-            {"bytes", file.bytes(at)},
-            {"stored_bytes", file.stored_bytes(at)},
+            {"bytes", found.bytes},
+            {"stored_bytes", stored_bytes},
             {"md5", md5},
             {"attributes", json_of(array.options.attributes)}};
-  for (const Range& range : ranges) {
+  if (array.field) item["field"] = json_of(*array.field);
+  for (const Range& range : found.ranges) {
     (range.field.empty() ? item : item["fields"][range.field]).update(describe(range));
   }
   return item;
@@ -60,10 +66,34 @@ Json describe(const std::filesystem::path& path, const Contents& contents,
           {"schema_version", contents.schema_version},
           {"failed", contents.failed},
           {"conserved", contents.conserved},
+          {"process_grid", contents.process_grid},
           {"attributes", json_of(contents.attributes)}};
 }
 
 }  // namespace
+
+int show_patches(const std::filesystem::path& path, bool json) {
+  CheckpointReader file(checkpoint_at(path));
+  Json names = Json::object();
+  for (const StoredArray& array : file.contents().arrays) {
+    const std::string name = shown_name(array, true);
+    if (name == array.name) continue;
+    Json& items = names[name] = Json::array();
+    const auto add = [&](const char* by, Json place, const std::string& text, const Shape& shape) {
+      json ? items.push_back({{by, std::move(place)}, {"shape", shape.extents()}})
+           : print_line(fmt::format("{}: {} of {}", name, text, to_string(shape)));
+    };
+    if (array.field) {
+      for (const auto& [origin, shape] : file.boxes(name))
+        add("origin", origin.indices(), "box at " + to_string(origin), shape);
+    } else {
+      for (const auto& [key, shape] : file.patches(name))
+        add("key", key, fmt::format("patch {}", key), shape);
+    }
+  }
+  if (json) print_json({{"patches", std::move(names)}});
+  return exit_done;
+}
 
 int show(const std::filesystem::path& path, bool json) {
   const std::filesystem::path found = checkpoint_at(path);
@@ -83,13 +113,14 @@ int show(const std::filesystem::path& path, bool json) {
     };
     for (std::size_t at = 0; at < contents.arrays.size(); ++at) {
       const StoredArray& array = contents.arrays[at];
-      const std::vector<Range> ranges = ranges_of(file, at, progress);
+      if (!is_shown(array)) continue;
+      const Ranges ranges = ranges_of(file, at, progress);
       passed += file.bytes(at);
       const std::string md5 = file.compute_md5(at, progress);
       passed += file.bytes(at);
       arrays.push_back(describe(file, at, ranges, md5));
-      rows.push_back({array.name, kind_of(array), std::string(distribution_of(array)),
-                      range_text(ranges), md5});
+      rows.push_back({shown_name(array), kind_of(array), std::string(distribution_of(array)),
+                      range_text(ranges.ranges), md5});
     }
   }
   if (json) {

@@ -1,4 +1,4 @@
-// Protects a block-structured code that owns its patches and subcycles its fine level.
+// Protects a block-structured code that owns its boxes and subcycles its fine level.
 //
 //   belay_blocks LAST_STEP [BAD_STEP [BAD_SUBSTEP]]
 //
@@ -23,18 +23,45 @@ struct Arguments {
   std::int64_t bad_substep = 0;
 };
 
-void bind_level(belay::Registry& state, const std::string& name, blocks::Level& level) {
-  const auto list = [&level](belay::PatchList<double>& patches) {
-    for (auto& [key, block] : level) {
-      patches.add(belay::interior(key, {block.side, block.side}, block.values.data(), {1, 1},
-                                  block.version));
+belay::BoxInfo box_of(int level, blocks::Key key) {
+  const int side = blocks::cells_per_side[level];
+  return {{key / blocks::blocks_per_side * side, key % blocks::blocks_per_side * side},
+          {side, side}};
+}
+
+void bind_level(belay::Registry& state, const std::string& name, blocks::Hierarchy& mesh,
+                int level) {
+  const int side = blocks::cells_per_side[level];
+  const auto list = [&mesh, level](belay::FieldBoxes<double>& boxes) {
+    for (auto& [key, block] : mesh.levels[level]) {
+      const auto [origin, shape] = box_of(level, key);
+      boxes.add({.origin = origin,
+                 .shape = shape,
+                 .data = block.values.data(),
+                 .ghosts = 1,
+                 .version = block.version});
     }
   };
-  const auto allocate = [&level](std::span<const belay::PatchInfo> patches) {
-    level.clear();
-    for (const auto& [key, shape] : patches) level.try_emplace(key, static_cast<int>(shape[0]));
+  const auto allocate = [&mesh, level, side](std::span<const belay::BoxInfo> boxes) {
+    mesh.levels[level].clear();
+    for (const auto& [origin, shape] : boxes)
+      mesh.levels[level].try_emplace(
+          (origin[0] / side * blocks::blocks_per_side) + (origin[1] / side), side);
   };
-  state.bind_patches<double>(name, 2, list, allocate, {.checks = belay::positive});
+  const int cells = side * blocks::blocks_per_side;
+  state.bind_field<double>(name,
+                           {.domain = {cells, cells},
+                            .checks = belay::positive,
+                            .has_gaps = level > 0,
+                            .level = level,
+                            .cell_size = {1.0 / cells, 1.0 / cells}},
+                           list, allocate);
+}
+
+std::vector<belay::BoxInfo> my_boxes(const blocks::Hierarchy& mesh, int level) {
+  std::vector<belay::BoxInfo> boxes;
+  for (const blocks::Key key : mesh.my_keys(level)) boxes.push_back(box_of(level, key));
+  return boxes;
 }
 
 void spoil_once(blocks::Level& level, std::int64_t& bad_step, std::int64_t step) {
@@ -65,16 +92,16 @@ void simulate(Arguments arguments, std::ostream& out) {
   blocks::Hierarchy mesh(MPI_COMM_WORLD);
   belay::Registry state;
   state.bind("boxes", mesh.refined, belay::replicated);
-  bind_level(state, "level0/u", mesh.levels[0]);
-  bind_level(state, "level1/u", mesh.levels[1]);
+  bind_level(state, "level0/u", mesh, 0);
+  bind_level(state, "level1/u", mesh, 1);
   belay::Service service(MPI_COMM_WORLD, state,
                          {.memory = {.every = 10}, .disk = {.every = 20, .directory = "backups"}});
 
   const auto resumed = service.try_resume([&](belay::Checkpoint& checkpoint) {
     checkpoint.restore(state, {.only = {"boxes"}});
-    checkpoint.restore(state,
-                       {.except = {"boxes"},
-                        .keys = {{"level0/u", mesh.my_keys(0)}, {"level1/u", mesh.my_keys(1)}}});
+    checkpoint.restore(
+        state, {.except = {"boxes"},
+                .boxes = {{"level0/u", my_boxes(mesh, 0)}, {"level1/u", my_boxes(mesh, 1)}}});
   });
   if (resumed) {
     out << "resumed at step " << resumed->step << '\n';

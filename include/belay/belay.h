@@ -21,6 +21,7 @@ typedef struct belay_registry belay_registry;
 typedef struct belay_options belay_options;
 typedef struct belay_service belay_service;
 typedef struct belay_sum belay_sum;
+typedef struct belay_boxes belay_boxes;
 
 /* The numbers of belay::ErrorCode. Later releases may add some. */
 enum {
@@ -117,6 +118,39 @@ int belay_bind_resizable(belay_registry* registry, const char* name, int type, v
                          size_t* rows, belay_resize_function resize, void* context, int flags,
                          const char* details);
 
+/* One box of a field: see FieldBox in fields.hpp. Start from all zeros, which stand for no ghost
+ * cells, an array that holds nothing else, and a weight of 1. */
+typedef struct belay_box {
+  int64_t origin[6];
+  int64_t shape[6];
+  void* data;
+  int64_t ghosts[6];
+  int64_t strides[6];
+  uint64_t version;
+  double weight;
+} belay_box;
+
+/* For a field, `details` is null, or some of these with commas between them:
+ *   checks=...   min=X   max=X   components=rho mx E   rho.checks=...   rho.min=X   rho.max=X
+ *   first_cell=1x1x1   nodal=1x0x0   interleaved=true   column_major=true   has_gaps=true
+ *   level=N   cell_size=0.5x0.5x1   lower_corner=0x0x-1 */
+
+/* A field of which this rank holds one box. */
+int belay_bind_field(belay_registry* registry, const char* name, int type, int dimensions,
+                     const int64_t* domain, const belay_box* box, int flags, const char* details);
+
+/* Calls belay_add_box for each of this rank's boxes. Returns 0 for success. */
+typedef int (*belay_list_function)(belay_boxes* boxes, void* context);
+/* Gives this rank exactly the boxes of these origins and shapes. Returns 0 for success. */
+typedef int (*belay_allocate_function)(const belay_box* boxes, size_t count, void* context);
+/* A field of any boxes. `allocate` may be null. */
+int belay_bind_boxes(belay_registry* registry, const char* name, int type, int dimensions,
+                     const int64_t* domain, belay_list_function list,
+                     belay_allocate_function allocate, void* context, int flags,
+                     const char* details);
+/* If it fails, so does the call of belay that asked for the boxes. */
+int belay_add_box(belay_boxes* boxes, const belay_box* box);
+
 /* Writes or reads state that is not in arrays. Returns 0 for success. */
 typedef int (*belay_file_function)(FILE* file, void* context);
 int belay_bind_file(belay_registry* registry, const char* name, belay_file_function save,
@@ -160,6 +194,8 @@ void belay_options_destroy(belay_options* options);
  *   restore.extra       refuse, skip or adopt
  *   restore.retyped     refuse, skip or convert
  *   restore.rank_local  refuse or skip
+ *   restore.unsaved     refuse or keep
+ *   restore.reshaped    refuse or allow
  *   restore.rows.NAME   the rows that this rank wants of that layout */
 int belay_set_option(belay_options* options, const char* key, const char* value);
 /* Collective. Overrides the options from an INI file, which may be null, and BELAY_* variables. */
@@ -184,8 +220,26 @@ typedef void (*belay_terms_function)(belay_sum* sum, void* context);
 int belay_conserve(belay_service* service, const char* name, belay_terms_function add_terms,
                    void* context, double relative_tolerance, double absolute_tolerance);
 int belay_sum_add(belay_sum* sum, const double* terms, size_t count);
+/* See SumTerms in verdict.hpp. All but `array` may be null. */
+typedef struct belay_terms {
+  const char* array;
+  const char* component;
+  const char* weights;
+  const double* weight_table;
+  size_t table_size;
+} belay_terms;
+int belay_conserve_sum(belay_service* service, const char* name, const belay_terms* terms,
+                       size_t count, double relative_tolerance, double absolute_tolerance);
 int belay_rebase(belay_service* service, const char* name);
 int belay_track_time(belay_service* service, const char* name);
+/* Runs on all ranks, and may communicate. Returns 0 for success. A null one removes it. */
+typedef int (*belay_event_function)(void* context);
+/* In it, belay_fault_reason and the calls after that describe the fault. */
+int belay_on_fault(belay_service* service, belay_event_function callback, void* context);
+int belay_before_capture(belay_service* service, belay_event_function callback, void* context);
+/* The origins and shapes that this rank wants of a field from the next resume or restart. */
+int belay_want_boxes(belay_service* service, const char* field, int dimensions,
+                     const belay_box* boxes, size_t count);
 
 /* The run. These are collective, except belay_add_to_snapshot. */
 
@@ -222,6 +276,14 @@ int belay_restored_level(const belay_service* service, int* level);
 /* The last fault that belay_finish_step took back or belay_check found, or "". Valid until the next
  * of those calls. */
 const char* belay_fault_reason(const belay_service* service);
+/* Its array, which is "" if no one array is at fault, and the number that failed, or NaN. For a
+ * field, also the component and the cell, with one index for each dimension. */
+int belay_fault_place(const belay_service* service, const char** array, const char** component,
+                      int64_t* cell, double* value);
+/* How many of a name's elements or cells were bad in that fault, which may be none. If some cells
+ * of a field were, also the corners of the box around them. */
+int belay_bad_cells(const belay_service* service, const char* name, uint64_t* count, int64_t* first,
+                    int64_t* last);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

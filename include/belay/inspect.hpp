@@ -45,11 +45,20 @@ struct CheckpointDamage {
 /// Told the bytes of array data done so far, and their total. If it throws, so does the call.
 using ProgressCallback = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
+/// Elements that follow each other in an array, in a patch or in a field's domain.
+struct Stretch {
+  /// The patch's key, or the number of a component that is not interleaved. Otherwise 0.
+  std::uint64_t part = 0;
+  /// Of the first element within that part. For a field it counts cells, row by row.
+  std::uint64_t place = 0;
+  std::span<const std::byte> bytes{};  ///< Good until the next stretch. Empty after the last.
+};
+
 /// A checkpoint of any format, open until it is destroyed. A read that throws leaves nothing of use
 /// in its destination.
 ///
-/// All that it returns is verified and in this machine's byte order, and its memory does not grow
-/// with the data. An array is given by its place in Contents::arrays.
+/// All that it returns is verified and in this machine's byte order, and its memory grows only with
+/// the number of patches or boxes. An array is given by its place in Contents::arrays.
 class BELAY_API CheckpointReader {
  public:
   explicit CheckpointReader(const std::filesystem::path& file);
@@ -66,6 +75,13 @@ class BELAY_API CheckpointReader {
 
   /// Any range of the bytes of the whole array.
   void read(std::size_t array, std::uint64_t offset, std::span<std::byte> destination);
+  /// Returns a function that gives the array stretch by stretch, in an order that does not depend
+  /// on who held what: patches by key, and a field by position. A table comes as a single writer
+  /// would have stored it. The function must not outlive the reader.
+  [[nodiscard]] std::function<Stretch()> in_order(std::size_t array);
+  /// All of them, in that order.
+  [[nodiscard]] std::vector<PatchInfo> patches(std::string_view name);
+  [[nodiscard]] std::vector<BoxInfo> boxes(std::string_view field);
   /// Computed from the data, as StoredArray::md5 defines it.
   [[nodiscard]] std::string compute_md5(std::size_t array, const ProgressCallback& progress = {});
   /// Checks every byte of a .belay file, all that belay reads of an HDF5 file, and every CRC of a

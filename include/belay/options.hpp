@@ -56,7 +56,8 @@ struct DeviceOptions {
 enum class Compression { none, lz4, zstd };
 
 struct MemoryOptions {
-  /// With `never`, the ring holds only what Service::snapshot puts there.
+  /// With `never`, the ring holds only what Service::snapshot puts there. If the node and disk
+  /// levels then work without `background`, they need no copy of the state either.
   Interval every = 1;
   /// Snapshots kept. One more exists while its successor is being taken.
   int depth = 2;

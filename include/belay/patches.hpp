@@ -72,6 +72,8 @@ struct Patch {
   /// 0, or a number that the patch gets anew at every change. While it stays the same, snapshots
   /// share one copy and the patch is not read. After a restore, any number may be used again.
   std::uint64_t version = 0;
+  /// Multiplies each of its terms in Service::conserve_sum, as a cell's volume does.
+  double weight = 1;
 
   /// Indices outside the shape reach the ghost cells.
   template <std::integral... Index>
@@ -101,7 +103,8 @@ BELAY_API Interior place_interior(const Shape& shape, const Shape& ghosts);
 
 template <class To, class From>
 Patch<To> patch_cast(const Patch<From>& patch) {
-  return {patch.key, patch.shape, static_cast<To*>(patch.data), patch.strides, patch.version};
+  return {patch.key,     patch.shape,   static_cast<To*>(patch.data),
+          patch.strides, patch.version, patch.weight};
 }
 
 }  // namespace detail

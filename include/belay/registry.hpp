@@ -17,14 +17,26 @@
 #include "belay/container_traits.hpp"
 #include "belay/device.hpp"
 #include "belay/export.hpp"
+#include "belay/fields.hpp"
 #include "belay/memory_report.hpp"
 #include "belay/patches.hpp"
 
 namespace belay {
 
 namespace detail {
+
 class EntryTable;
+
+template <class Any, class Typed>
+std::function<void(Any&)> without_type(std::function<void(Typed&)> list) {
+  if (!list) return {};
+  return [list = std::move(list)](Any& any) {
+    Typed typed(any);
+    list(typed);
+  };
 }
+
+}  // namespace detail
 
 struct RegistryOptions {
   /// Ask for huge pages for buffers of 2 MiB and more.
@@ -102,14 +114,8 @@ class BELAY_API Registry {
   void bind_patches(const std::string& name, std::size_t dimensions,
                     std::function<void(PatchList<T>&)> list, PatchAllocator allocate = {},
                     ArrayOptions options = {}) {
-    std::function<void(AnyPatchList&)> list_any;
-    if (list) {
-      list_any = [list = std::move(list)](AnyPatchList& any) {
-        PatchList<T> typed(any);
-        list(typed);
-      };
-    }
-    bind_patches(name, element_type<T>(), dimensions, std::move(list_any), std::move(allocate),
+    bind_patches(name, element_type<T>(), dimensions,
+                 detail::without_type<AnyPatchList>(std::move(list)), std::move(allocate),
                  std::move(options));
   }
   void bind_patches(const std::string& name, ElementType type, std::size_t dimensions,
@@ -125,6 +131,23 @@ class BELAY_API Registry {
   }
   AnyPatches allocate_patches(const std::string& name, ElementType type, std::size_t dimensions,
                               ArrayOptions options = {}, const Shape& ghosts = {});
+
+  /// A field of which this rank holds one box, which may be empty. A restore fills it with whatever
+  /// was saved at its place. A box that does not fit the domain fails the next collective call.
+  template <Element T>
+  void bind_field(const std::string& name, const FieldOptions& options, const FieldBox<T>& box) {
+    bind_field<T>(name, options, [box](FieldBoxes<T>& boxes) { boxes.add(box); });
+  }
+  /// A field of any boxes, with callbacks as in bind_patches. Without `allocate`, a restore fills
+  /// the boxes that `list` gives before it. With it, see RestoreOptions::boxes.
+  template <Element T>
+  void bind_field(const std::string& name, const FieldOptions& options,
+                  std::function<void(FieldBoxes<T>&)> list, BoxAllocator allocate = {}) {
+    bind_field(name, element_type<T>(), options,
+               detail::without_type<AnyFieldBoxes>(std::move(list)), std::move(allocate));
+  }
+  void bind_field(const std::string& name, ElementType type, const FieldOptions& options,
+                  std::function<void(AnyFieldBoxes&)> list, BoxAllocator allocate = {});
 
   /// State outside arrays. Each snapshot calls `save`, which writes as much as it likes; a restore
   /// calls `load` on those bytes, after the arrays are in place. Neither may change the registry
@@ -151,7 +174,7 @@ class BELAY_API Registry {
   /// Gives `target` the storage of `source`, as swap does, and removes `source`.
   void replace(const AnyArray& target, const AnyArray& source);
 
-  /// Forgets an array, a stream or patches. belay never touches bound storage again.
+  /// Forgets an array, a stream, patches or a field. belay never touches bound storage again.
   void remove(std::string_view name);
   void remove(const AnyArray& array);
 
@@ -164,7 +187,7 @@ class BELAY_API Registry {
   void resize_all(const Selection& selection, std::uint64_t rows);
   void reserve_all(const Selection& selection, std::uint64_t rows);
 
-  /// Whether an array, a stream or patches have this name.
+  /// Whether anything has this name.
   [[nodiscard]] bool contains(std::string_view name) const;
   /// Throws ErrorCode::unknown_name if there is no such array.
   [[nodiscard]] AnyArray get(std::string_view name) const;

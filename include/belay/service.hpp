@@ -47,7 +47,7 @@ using Restorer = std::function<void(Checkpoint&)>;
 /// All ranks make the collective calls in the same order, from one thread, and all get the same
 /// result or the same belay::Error. A call that throws leaves the state and the snapshots as they
 /// were, but for the cases under "Guarantees" in docs/recovery.md. Callbacks must not call the
-/// service, and only a Restorer and those of check_replay may communicate.
+/// service. Only a Restorer and those of check_replay, on_fault and before_capture may communicate.
 class BELAY_API Service {
  public:
   /// Collective. Works on its own duplicate of `comm`.
@@ -66,11 +66,20 @@ class BELAY_API Service {
   /// the checkpoint. `add_terms` adds this rank's terms.
   void conserve(const std::string& name, std::function<void(ExactSum&)> add_terms,
                 Tolerance tolerance = {});
+  /// The same for numbers that are registered, which are added in the pass that copies and checks
+  /// them. The names must exist now. One that is later removed adds nothing.
+  void conserve_sum(const std::string& name, std::vector<SumTerms> terms, Tolerance tolerance = {});
   /// Makes the sum's value at the next good verdict its reference: call it after adding a source.
   void rebase(std::string_view name);
   /// Names the registered double that holds simulated time. Attempts are then counted against
   /// time instead of steps, which change their meaning when the time step is halved.
   void track_time(const std::string& name);
+  /// Runs on all ranks when finish_step has found a fault, with the failed state still in place.
+  /// What it throws is logged, and the rollback goes on.
+  void on_fault(std::function<void(const Fault&)> callback);
+  /// Runs on all ranks before the whole state is captured for a snapshot or by check_replay, to
+  /// bring registered data up to date. It costs one more allreduce. If it throws, so does the call.
+  void before_capture(std::function<void()> callback);
 
   // Beginning. All are collective, judge the state, and take a first snapshot on each level that
   // has an interval.

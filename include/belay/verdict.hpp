@@ -4,7 +4,9 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "belay/fields.hpp"
 #include "belay/snapshot_info.hpp"
 
 namespace belay {
@@ -34,6 +36,29 @@ struct Tolerance {
   double absolute = 0;
 };
 
+/// The numbers of one array, name of patches or field in Service::conserve_sum. They are on the
+/// host. Each term is a number times its weights, rounded to a double.
+struct SumTerms {
+  std::string array{};
+  std::string component{};  ///< Of a field. All of them, if empty.
+  /// If set, what has this name holds a weight for each element: an array of the same size, patches
+  /// of the same keys and shapes, or a field of the same boxes and one component. It may be
+  /// scratch.
+  std::string weights{};
+  /// If set, `weights` holds integers, such as levels, that pick the weight from here.
+  std::vector<double> weight_table{};
+};
+
+/// How far one name fails its checks, on all ranks together.
+struct BadCells {
+  std::string array{};
+  std::uint64_t count = 0;  ///< Of elements, or of a field's cells with any bad component.
+  /// For a field: the corners of the smallest box that holds them all.
+  CellIndex first{};
+  CellIndex last{};
+  bool operator==(const BadCells&) const = default;
+};
+
 /// Why a state was judged bad. The same on all ranks. Of several faults it names the first on the
 /// lowest rank, and a conserved sum only if nothing else is wrong.
 struct Fault {
@@ -46,6 +71,11 @@ struct Fault {
   std::optional<int> rank{};
   std::string reason{};                ///< The whole fault in one line.
   std::optional<std::uint64_t> key{};  ///< Of the patch.
+  CellIndex cell{};                    ///< Of a field, in place of the index and the key.
+  std::string component{};
+  std::optional<double> value{};  ///< The number that failed an array's checks.
+  /// Every name that fails its checks on any rank, in order.
+  std::vector<BadCells> bad_cells{};
 };
 
 /// A step was judged bad and has been taken back.

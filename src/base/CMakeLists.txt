@@ -5,6 +5,8 @@ belay_add_layer(base
     element_type.cpp
     error.cpp
     exact_sum.cpp
+    field_spec.cpp
+    key_sort.cpp
     log.cpp
     option_table.cpp
     option_value.cpp

@@ -1,5 +1,6 @@
 #include "base/array_spec.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -55,8 +56,15 @@ bool has_numbers(const ElementType& type) {
   return found;
 }
 
-void validate_options(const ArrayOptions& options, const ElementType& type) {
+void validate_checks(const Checks& checks, Flags flags, const ElementType& type) {
   const DefaultFloatEnv float_env;
+  if (!checks.enabled) return;
+  require(checks.min <= checks.max, "the range of its checks is empty");
+  require(!flags.has(scratch), "scratch arrays are not checked");
+  require(has_numbers(type), "opaque bytes cannot be checked: declare the struct's fields");
+}
+
+void validate_options(const ArrayOptions& options, const ElementType& type) {
   if (!options.layout.empty()) validate_label(options.layout, "layout");
   require(options.granule != 0, "its granule cannot be 0");
   if (count_of(options.flags, local_index | global_index) != 0) {
@@ -66,11 +74,7 @@ void validate_options(const ArrayOptions& options, const ElementType& type) {
   } else {
     require(options.indexes.empty(), "'indexes' needs the flag local_index or global_index");
   }
-  if (options.checks.enabled) {
-    require(options.checks.min <= options.checks.max, "the range of its checks is empty");
-    require(!options.flags.has(scratch), "scratch arrays are not checked");
-    require(has_numbers(type), "opaque bytes cannot be checked: declare the struct's fields");
-  }
+  validate_checks(options.checks, options.flags, type);
   validate_attributes(options.attributes);
 }
 
@@ -101,9 +105,16 @@ std::size_t bytes_in(const Attribute& value) {
 
 }  // namespace
 
+bool ArraySpec::is_checked() const {
+  return field ? std::ranges::any_of(field->checks(), &Checks::enabled) : options.checks.enabled;
+}
+
 bool ArraySpec::stores_like(const ArraySpec& other) const {
-  return is_stream == other.is_stream && patches.dimensions == other.patches.dimensions &&
-         type == other.type && options.row_shape == other.options.row_shape &&
+  const bool has_same_field =
+      field && other.field ? field->stores_like(*other.field) : field == other.field;
+  return has_same_field && is_stream == other.is_stream &&
+         patches.dimensions == other.patches.dimensions && type == other.type &&
+         options.row_shape == other.options.row_shape &&
          (options.flags.bits & distributions.bits) ==
              (other.options.flags.bits & distributions.bits);
 }
@@ -119,6 +130,7 @@ std::uint64_t ArraySpec::bytes_of(std::uint64_t rows) const {
 }
 
 std::string ArraySpec::describe() const {
+  if (field) return fmt::format("a field of {} on {}", to_string(type), field->describe());
   std::string text = fmt::format("{} {}", distribution_name(options.flags),
                                  is_stream ? "stream" : to_string(type));
   for (const std::uint64_t extent : options.row_shape) text += fmt::format("[{}]", extent);
@@ -127,11 +139,17 @@ std::string ArraySpec::describe() const {
   return text;
 }
 
+std::string ArraySpec::patch_name(std::uint64_t key) const {
+  return field ? "the box at " + to_string(field->index_of(field->domain().cell_at(key)))
+               : fmt::format("patch {}", key);
+}
+
 std::string ArraySpec::signature() const {
   std::string text = fmt::format("'{}' as {}", name, describe());
   if (!type.fields().empty()) text += fmt::format(" of {} bytes", type.size());
   if (!options.layout.empty()) text += fmt::format(" in layout '{}'", options.layout);
   if (options.granule != 1) text += fmt::format(", granule {}", options.granule);
+  if (field && field->options().has_gaps) text += ", with gaps";
   if (has(kept)) text += ", kept";
   if (has(zeroed)) text += ", zeroed";
   if (has(local_index)) text += ", a local index";
@@ -139,7 +157,8 @@ std::string ArraySpec::signature() const {
   return text;
 }
 
-SpecPtr make_spec(std::string name, ElementType type, ArrayOptions options, bool is_stream) {
+SpecPtr make_spec(std::string name, ElementType type, ArrayOptions options, bool is_stream,
+                  FieldPtr field) {
   const std::uint64_t row_elements = blaming(std::string_view(name).substr(0, shown_of_name), [&] {
     validate_name(name);
     options.flags = with_defaults(options.flags, is_stream);
@@ -149,12 +168,13 @@ SpecPtr make_spec(std::string name, ElementType type, ArrayOptions options, bool
   const std::uint64_t row_bytes = row_elements * type.size();
   ArraySpec spec{std::move(name), std::move(type), std::move(options),
                  is_stream,       row_elements,    row_bytes};
+  spec.field = std::move(field);
   spec.fingerprint = std::hash<std::string>{}(spec.signature());
   return std::make_shared<const ArraySpec>(std::move(spec));
 }
 
 SpecPtr make_patch_spec(std::string name, ElementType type, ArrayOptions options,
-                        const PatchGeometry& geometry) {
+                        const PatchGeometry& geometry, FieldPtr field) {
   blaming(std::string_view(name).substr(0, shown_of_name), [&] {
     require((restart_data | scratch | kept | zeroed | by_reference | on_device | keyed)
                 .has(options.flags),
@@ -172,9 +192,16 @@ SpecPtr make_patch_spec(std::string name, ElementType type, ArrayOptions options
     }
     validate_name(name);
     validate_label(name + "/table", "array");
+    if (!field) return;
+    for (const Checks& checks : field->checks()) validate_checks(checks, options.flags, type);
+    if (type.size() * field->components() > limits::patch_element_bytes) {
+      fail(ErrorCode::limit_exceeded, "the components of a cell have at most {} bytes",
+           limits::patch_element_bytes);
+    }
   });
   options.flags = options.flags | keyed;
-  ArraySpec spec = *make_spec(std::move(name), std::move(type), std::move(options));
+  ArraySpec spec =
+      *make_spec(std::move(name), std::move(type), std::move(options), false, std::move(field));
   spec.patches = geometry;
   spec.fingerprint = std::hash<std::string>{}(spec.signature());
   return std::make_shared<const ArraySpec>(std::move(spec));
@@ -182,7 +209,7 @@ SpecPtr make_patch_spec(std::string name, ElementType type, ArrayOptions options
 
 SpecPtr with_options(const ArraySpec& spec, ArrayOptions options) {
   return spec.patches.dimensions != 0
-             ? make_patch_spec(spec.name, spec.type, std::move(options), spec.patches)
+             ? make_patch_spec(spec.name, spec.type, std::move(options), spec.patches, spec.field)
              : make_spec(spec.name, spec.type, std::move(options), spec.is_stream);
 }
 

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <limits>
-#include <optional>
 
 #include "base/float_env.hpp"
 
@@ -19,61 +17,6 @@ constexpr std::int64_t digit_mask = 0xffffffff;
 constexpr int lowest_exponent = -1074;
 constexpr int fraction_bits = 52;
 constexpr std::uint32_t adds_per_carry = 1U << 20U;
-
-using Pair [[gnu::vector_size(16)]] = double;
-using PairBits [[gnu::vector_size(16)]] = std::int64_t;
-constexpr std::size_t chunk_terms = 512;
-constexpr std::size_t chains = 4;  // Independent additions in flight.
-constexpr int chunk_headroom = 11;
-
-Pair load(const double* terms) {
-  Pair pair;
-  std::memcpy(&pair, terms, sizeof pair);
-  return pair;
-}
-
-double largest_magnitude(const double* terms) {
-  std::array<Pair, chains> largest{};
-  for (std::size_t at = 0; at < chunk_terms; at += 2 * chains) {
-    for (std::size_t chain = 0; chain < chains; ++chain) {
-      const auto magnitude = reinterpret_cast<Pair>(
-          reinterpret_cast<PairBits>(load(terms + at + (2 * chain))) & INT64_MAX);
-      largest[chain] = magnitude > largest[chain] ? magnitude : largest[chain];
-    }
-  }
-  double result = 0;
-  for (const Pair& pair : largest) result = std::max({result, pair[0], pair[1]});
-  return result;
-}
-
-// Rounds each term to a coarse grid and its remainder to a fine one. Sums on a grid are exact in
-// plain doubles. Returns false if some term does not fit the two grids, or is not finite.
-bool split_chunk(const double* terms, double& coarse_sum, double& fine_sum) {
-  const double largest = largest_magnitude(terms);
-  if (largest > 0x1p900 || (largest != 0 && largest < 0x1p-800)) return false;
-  const double coarse = largest == 0 ? 1 : std::ldexp(1.5, std::ilogb(largest) + chunk_headroom);
-  const double fine = std::ldexp(coarse, chunk_headroom - fraction_bits);
-  std::array<Pair, chains> coarse_sums{};
-  std::array<Pair, chains> fine_sums{};
-  PairBits left_over{};
-  for (std::size_t at = 0; at < chunk_terms; at += 2 * chains) {
-    for (std::size_t chain = 0; chain < chains; ++chain) {
-      const Pair term = load(terms + at + (2 * chain));
-      const Pair high = (term + coarse) - coarse;
-      const Pair rest = term - high;
-      const Pair low = (rest + fine) - fine;
-      left_over |= reinterpret_cast<PairBits>(rest - low);
-      coarse_sums[chain] += high;
-      fine_sums[chain] += low;
-    }
-  }
-  coarse_sum = fine_sum = 0;
-  for (std::size_t chain = 0; chain < chains; ++chain) {
-    coarse_sum += coarse_sums[chain][0] + coarse_sums[chain][1];
-    fine_sum += fine_sums[chain][0] + fine_sums[chain][1];
-  }
-  return ((left_over[0] | left_over[1]) & INT64_MAX) == 0;
-}
 
 }  // namespace
 
@@ -96,22 +39,6 @@ void ExactSum::add(double term) {
   digits[1] += sign * static_cast<std::int64_t>(upper & digit_mask);
   digits[2] += sign * static_cast<std::int64_t>(upper >> digit_bits);
   if (++adds_since_carry_ == adds_per_carry) carry();
-}
-
-void ExactSum::add(std::span<const double> terms) {
-  std::optional<detail::DefaultFloatEnv> float_env;  // Single terms take only integer arithmetic.
-  if (terms.size() >= chunk_terms) float_env.emplace();
-  for (; terms.size() >= chunk_terms; terms = terms.subspan(chunk_terms)) {
-    double coarse = 0;
-    double fine = 0;
-    if (split_chunk(terms.data(), coarse, fine)) {
-      add(coarse);
-      add(fine);
-    } else {
-      for (const double term : terms.first(chunk_terms)) add(term);
-    }
-  }
-  for (const double term : terms) add(term);
 }
 
 void ExactSum::add(const ExactSum& other) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -30,8 +31,14 @@ struct Manifest {
   std::uint32_t schema_version = 0;
   bool failed = false;  ///< See Contents::failed.
   Attributes attributes;
-  std::shared_ptr<const ConservedValues> conserved;  ///< May be null.
-  std::vector<ArrayExtent> arrays;                   ///< In the order of their names.
+  std::shared_ptr<const ConservedValues> conserved;        ///< May be null.
+  std::vector<ArrayExtent> arrays;                         ///< In the order of their names.
+  std::shared_ptr<const std::vector<int>> process_grid{};  ///< May be null.
+
+  [[nodiscard]] bool has_fields() const {
+    return std::ranges::any_of(
+        arrays, [](const ArrayExtent& array) { return array.spec->field != nullptr; });
+  }
 };
 
 /// A snapshot as slower levels see it. It never changes, and any thread may read it.
@@ -43,8 +50,8 @@ class SnapshotView {
 
   /// Whether read() has to use its staging space, because the array is not plain host memory.
   [[nodiscard]] virtual bool needs_staging(std::size_t array) const = 0;
-  /// `length` bytes from `offset`, which is a multiple of block_bytes: in place, or else brought
-  /// into `staging`, which then has room for them. Not verified.
+  /// `length` bytes from `offset`, which is a multiple of block_bytes unless the array is keyed: in
+  /// place, or else brought into `staging`, which then has room for them. Not verified.
   [[nodiscard]] virtual std::span<const std::byte> read(std::size_t array, std::uint64_t offset,
                                                         std::size_t length,
                                                         std::span<std::byte> staging) const = 0;

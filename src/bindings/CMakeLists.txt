@@ -3,10 +3,12 @@ belay_add_layer(bindings
   SOURCES
     c/array_details.cpp
     c/errors.cpp
+    c/field_calls.cpp
     c/option_calls.cpp
     c/registry_calls.cpp
     c/service_calls.cpp
     fortran/module_calls.cpp
+    fortran/module_fields.cpp
     fortran/reshaping.cpp
     fortran/shaped_registry.cpp)
 

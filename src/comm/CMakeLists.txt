@@ -6,6 +6,7 @@ belay_add_layer(comm
     configure.cpp
     exchange.cpp
     phased_job.cpp
+    post.cpp
     request.cpp
     total.cpp
     transfer.cpp

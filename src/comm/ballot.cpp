@@ -25,6 +25,7 @@ std::string_view call_name(std::int64_t call) {
                              "check_replay",
                              "job_statistics",
                              "a call for node stores",
+                             "a call that runs the callback of before_capture",
                              "close"};
   return static_cast<std::size_t>(call) < names.size() ? names[call] : "another collective call";
 }
@@ -45,7 +46,7 @@ struct Slots {
   Pair call, step, arguments, schema, replicas, judge;
   std::int64_t not_fault_rank, not_time, overflowed, not_device_depth;
   PerLevel<std::int64_t> overdue{}, working{}, pace{};
-  std::int64_t stop = 0, trouble = 0, trace_is_due = 0, evicted_id = 0;
+  std::int64_t stop = 0, trouble = 0, trace_is_due = 0, evicted_id = 0, has_new_boxes = 0;
 };
 
 }  // namespace
@@ -69,6 +70,7 @@ Tally count_votes(const Comm& comm, const Vote& mine) {
   slots.stop = static_cast<std::int64_t>(mine.stop);
   slots.trouble = static_cast<std::int64_t>(mine.trouble);
   slots.trace_is_due = mine.trace_is_due;
+  slots.has_new_boxes = mine.has_new_boxes;
   slots.evicted_id = static_cast<std::int64_t>(mine.evicted_id);
   auto words = std::bit_cast<std::array<std::int64_t, sizeof(Slots) / sizeof(std::int64_t)>>(slots);
   static_assert(words.size() <= Comm::vote_words);
@@ -99,6 +101,7 @@ Tally count_votes(const Comm& comm, const Vote& mine) {
   tally.stop = static_cast<StopRequest>(slots.stop);
   tally.trouble = static_cast<Trouble>(slots.trouble);
   tally.trace_is_due = slots.trace_is_due != 0;
+  tally.has_new_boxes = slots.has_new_boxes != 0;
   return tally;
 }
 

@@ -30,6 +30,7 @@ enum class Call {
   check_replay,
   job_statistics,
   node_store,
+  before_capture,
   close,  // Stays last: a tally shows whether any rank is closing.
 };
 
@@ -68,6 +69,7 @@ struct Vote {
   PerLevel<std::int64_t> pace{};  ///< Steps between automatic saves, or 0 for no opinion.
   bool trace_is_due = false;
   std::uint64_t evicted_id = 0;  ///< The newest snapshot that its budget has pushed out.
+  bool has_new_boxes = false;    ///< They have yet to be held against those of the other ranks.
 };
 
 struct Tally {
@@ -90,6 +92,7 @@ struct Tally {
   bool trace_is_due = false;
   std::uint64_t evicted_id = 0;
   Trouble trouble = Trouble::none;
+  bool has_new_boxes = false;
 
   /// Throws the first rank's error, or that the ranks are in different calls.
   void settle() const;

@@ -41,6 +41,20 @@ Comm Comm::split_into_nodes(int count) const {
   return Comm(node);
 }
 
+std::vector<int> Comm::process_grid() const {
+  int topology = MPI_UNDEFINED;
+  check_mpi(MPI_Topo_test(handle_, &topology), "MPI_Topo_test");
+  if (topology != MPI_CART) return {};
+  int dimensions = 0;
+  check_mpi(MPI_Cartdim_get(handle_, &dimensions), "MPI_Cartdim_get");
+  std::vector<int> ranks(dimensions);
+  std::vector<int> periods(dimensions);
+  std::vector<int> mine(dimensions);
+  check_mpi(MPI_Cart_get(handle_, dimensions, ranks.data(), periods.data(), mine.data()),
+            "MPI_Cart_get");
+  return ranks;
+}
+
 void Comm::free() {
   if (handle_ != MPI_COMM_NULL) check_mpi(MPI_Comm_free(&handle_), "MPI_Comm_free");
 }

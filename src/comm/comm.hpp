@@ -32,7 +32,7 @@ class Comm {
  public:
   using Words = std::vector<std::int64_t>;
   /// As many values as one agreement carries.
-  static constexpr std::size_t vote_words = 32;
+  static constexpr std::size_t vote_words = 33;
 
   /// Throws if MPI is not running, or if `handle` is null or an intercommunicator.
   explicit Comm(MPI_Comm handle);
@@ -51,6 +51,9 @@ class Comm {
   [[nodiscard]] MPI_Comm handle() const { return handle_; }
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
+
+  /// Local. The ranks in each dimension, if the communicator is Cartesian.
+  [[nodiscard]] std::vector<int> process_grid() const;
 
   /// Throws the error of the lowest rank that has one, on all ranks.
   void agree_on(const std::optional<Error>& mine = std::nullopt) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/strides.hpp"
 #include "device/batch.hpp"
 #include "device/portable.hpp"
 
@@ -9,24 +10,13 @@ namespace belay::detail::strided_kernel {
 
 inline constexpr unsigned threads = 256;
 
-/// The bytes from a patch's first element to this one.
-BELAY_PORTABLE std::uint64_t offset_of(std::uint64_t element, const std::uint64_t* extents,
-                                       const std::uint64_t* strides, std::size_t dimensions) {
-  std::uint64_t offset = 0;
-  for (std::size_t dimension = dimensions - 1; dimension > 0; --dimension) {
-    offset += element % extents[dimension] * strides[dimension];
-    element /= extents[dimension];
-  }
-  return offset + (element * strides[0]);
-}
-
 template <class Unit>
 BELAY_PORTABLE void move_units(const StridedJob& job, unsigned thread) {
   const auto step = static_cast<std::uint32_t>(sizeof(Unit));
   for (std::uint32_t at = thread * step; at < job.bytes; at += threads * step) {
     std::byte* place = job.patch + (at % job.element_bytes) +
-                       offset_of(job.first_element + (at / job.element_bytes), job.extents.data(),
-                                 job.strides.data(), job.dimensions);
+                       strided_offset(job.first_element + (at / job.element_bytes),
+                                      job.extents.data(), job.strides.data(), job.dimensions);
     if (job.scatters) {
       store_aligned(place, load_aligned<Unit>(job.row + at));
     } else {

@@ -4,10 +4,6 @@ belay_add_layer(disk
     checkpoint_file.cpp
     checkpoint_write.cpp
     draft.cpp
-    inspect.cpp
-    shared_reader.cpp
-    stored_file.cpp
-    write_checkpoint.cpp
     folder/disk_store.cpp
     folder/files.cpp
     folder/folder.cpp
@@ -22,15 +18,21 @@ belay_add_layer(disk
     genericio/reader.cpp
     genericio/writer.cpp
     hdf5/chunks.cpp
+    hdf5/field_grids.cpp
     hdf5/reader.cpp
     hdf5/skeleton.cpp
     hdf5/support.cpp
     hdf5/writer.cpp
+    inspect.cpp
     native/extent_reader.cpp
     native/index.cpp
     native/layout.cpp
     native/piece_encoder.cpp
     native/verify.cpp
     native/writer.cpp
-  USES base comm encode io
+    ordered_reader.cpp
+    shared_reader.cpp
+    stored_file.cpp
+    write_checkpoint.cpp
+  USES base comm encode boxes io
   LINKS HDF5::HDF5 PkgConfig::BELAY_BLOSC PkgConfig::BELAY_ISAL)

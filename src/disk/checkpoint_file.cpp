@@ -1,10 +1,12 @@
 #include "disk/checkpoint_file.hpp"
 
 #include <cstring>
+#include <vector>
 
 #include "base/fail.hpp"
 #include "base/float_env.hpp"
 #include "disk/byte_order.hpp"
+#include "disk/ordered_reader.hpp"
 #include "disk/stored_file.hpp"
 #include "encode/md5.hpp"
 
@@ -124,16 +126,28 @@ void CheckpointFile::read_bytes(std::size_t array, std::uint64_t offset,
   });
 }
 
+const std::vector<StoredName>& CheckpointFile::names() {
+  if (!names_) names_ = in_file(path_, [&] { return stored_names(file_->catalog().specs); });
+  return *names_;
+}
+
+PatchTable CheckpointFile::read_table(const StoredName& name) {
+  return in_array(*this, name.table, [&] {
+    Words words(contents().arrays[name.table].rows * stored_row_words(*name.spec));
+    read_bytes(name.table, 0, std::as_writable_bytes(std::span(words)));
+    return PatchTable::from_stored(*name.spec, std::move(words), name.elements(contents()));
+  });
+}
+
 std::string CheckpointFile::compute_md5(std::size_t array, const ProgressCallback& progress) {
   return in_array(*this, array, [&] {
-    const std::uint64_t total = file_->catalog().array_bytes(array);
-    std::vector<std::byte> buffer(std::min<std::uint64_t>(total, std::uint64_t{2} << 20));
+    OrderedReader reader(*this, array);
     Md5 md5;
-    for (std::uint64_t offset = 0; offset < total; offset += buffer.size()) {
-      buffer.resize(std::min<std::uint64_t>(buffer.size(), total - offset));
-      read_as(std::endian::little, *file_, array, offset, buffer);
-      md5.add(buffer);
-      if (progress) progress(offset + buffer.size(), total);
+    std::uint64_t done = 0;
+    for (Stretch stretch; !(stretch = reader.next(std::endian::little)).bytes.empty();) {
+      md5.add(stretch.bytes);
+      done += stretch.bytes.size();
+      if (progress && reader.has_ended_batch()) progress(done, reader.bytes());
     }
     return md5.finish();
   });

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/patch_format.hpp"
 #include "belay/inspect.hpp"
 #include "io/file_system.hpp"
 #include "io/store.hpp"
@@ -46,6 +47,10 @@ class CheckpointFile {
   void read(std::size_t array, RowRange rows, std::byte* destination);
   /// Any range of the bytes of the whole array.
   void read_bytes(std::size_t array, std::uint64_t offset, std::span<std::byte> destination);
+  /// What a registry would have. Throws ErrorCode::damaged if keyed arrays do not pair up.
+  [[nodiscard]] const std::vector<StoredName>& names();
+  /// Of all writers.
+  [[nodiscard]] PatchTable read_table(const StoredName& name);
   /// Computed from the data, as StoredArray::md5 defines it.
   [[nodiscard]] std::string compute_md5(std::size_t array, const ProgressCallback& progress = {});
 
@@ -59,6 +64,7 @@ class CheckpointFile {
  private:
   std::filesystem::path path_;
   std::unique_ptr<StoredFile> file_;
+  std::optional<std::vector<StoredName>> names_;
 };
 
 }  // namespace belay::detail

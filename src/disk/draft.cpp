@@ -5,6 +5,7 @@
 #include <map>
 #include <random>
 
+#include "base/patch_format.hpp"
 #include "disk/folder/files.hpp"
 #include "disk/folder/names.hpp"
 #include "encode/block_pass.hpp"
@@ -47,6 +48,7 @@ Draft::Draft(const Comm& comm, WriteOrder write_order)
     if (options.compression != Compression::none) header.features |= feature::compressed;
     if (options.subfiles != 0) header.features |= feature::subfiles;
   }
+  if (order.views.front()->manifest().has_fields()) header.features |= feature::fields;
 }
 
 std::uint64_t Draft::rows(std::size_t view, std::size_t array) const {
@@ -146,6 +148,7 @@ void Draft::describe() {
   contents.failed = manifest.failed;
   contents.attributes = manifest.attributes;
   if (manifest.conserved) contents.conserved = *manifest.conserved;
+  if (manifest.process_grid) contents.process_grid = *manifest.process_grid;
   catalog.number = order.number;
   catalog.permanent = order.permanent;
   catalog.compression = order.options.compression;
@@ -187,8 +190,12 @@ void Draft::write_head(ByteSink& front, ByteSink& back) {
 void Draft::compute_digests() {
   CheckpointFile written(partial, order.files, order.options.read_retries);
   for (std::size_t array = 0; array < arrays(); ++array) {
-    catalog.contents.arrays[array].md5 =
-        written.compute_md5(array, [&](auto...) { order.flags.throw_if_set(); });
+    std::vector<StoredArray>& stored = catalog.contents.arrays;
+    // A grid follows its field's data, which has the same digest.
+    const bool is_known = is_field_grid(*catalog.specs[array]);
+    stored[array].md5 =
+        is_known ? stored[array - 1].md5
+                 : written.compute_md5(array, [&](auto...) { order.flags.throw_if_set(); });
   }
 }
 

@@ -5,6 +5,7 @@
 #include "base/float_env.hpp"
 #include "disk/folder/listing.hpp"
 #include "disk/genericio/writer.hpp"
+#include "disk/ordered_reader.hpp"
 #include "disk/write_checkpoint.hpp"
 #include "io/mpi_file.hpp"
 
@@ -35,6 +36,7 @@ class WriterView final : public detail::SnapshotView {
     if (writer == 0) {
       manifest_.attributes = contents.attributes;
       manifest_.conserved = std::make_shared<const detail::ConservedValues>(contents.conserved);
+      manifest_.process_grid = std::make_shared<const std::vector<int>>(contents.process_grid);
     }
     for (std::size_t array = 0; array < contents.arrays.size(); ++array) {
       const detail::RowRange rows = file.written_rows(array, writer);
@@ -101,6 +103,23 @@ void CheckpointReader::read(std::size_t array, std::uint64_t offset,
   open(array).file.read_bytes(array, offset, destination);
 }
 
+std::function<Stretch()> CheckpointReader::in_order(std::size_t array) {
+  return [reader = std::make_shared<detail::OrderedReader>(open(array).file, array)] {
+    return reader->next();
+  };
+}
+
+std::vector<PatchInfo> CheckpointReader::patches(std::string_view name) {
+  CheckpointFile& file = open().file;
+  return file.read_table(find_patches(file.names(), name, false)).patches();
+}
+
+std::vector<BoxInfo> CheckpointReader::boxes(std::string_view field) {
+  CheckpointFile& file = open().file;
+  const detail::StoredName& name = find_patches(file.names(), field, true);
+  return file.read_table(name).boxes(*name.spec->field);
+}
+
 std::string CheckpointReader::compute_md5(std::size_t array, const ProgressCallback& progress) {
   const detail::DefaultFloatEnv float_env;
   return open(array).file.compute_md5(array, as_application(progress));
@@ -126,6 +145,7 @@ void convert_checkpoint(const std::filesystem::path& from, const std::filesystem
   const detail::DefaultFloatEnv float_env;
   const auto files = detail::make_posix_file_system();
   CheckpointFile file(from, *files, options.read_retries);
+  for (const detail::StoredName& name : file.names()) std::ignore = name.elements(file.contents());
   if (options.format == FileFormat::genericio) {
     if (options.compression != Compression::none || options.md5 || options.subfiles != 0) {
       fail(ErrorCode::invalid_argument, {.path = to},

@@ -44,6 +44,12 @@ class SharedReader final : public SnapshotReader {
     });
   }
 
+  bool is_shared() const override { return true; }
+
+  void read_here(std::size_t array, std::uint64_t offset, std::span<std::byte> bytes) override {
+    file_->read_bytes(array, offset, bytes);
+  }
+
  private:
   Comm comm_;
   std::optional<CheckpointFile> file_;

@@ -34,15 +34,20 @@ class IndexedFile final : public StoredFile {
   }
 
   void read(std::size_t array, std::uint64_t offset, std::span<std::byte> bytes) override {
-    int writer = index_.writer_of(array, offset / catalog().specs[array]->row_bytes);
-    for (; !bytes.empty() && writer < index_.writers(); ++writer) {
-      ExtentReader reader(index_, array, writer);
-      if (offset < reader.start() || offset > reader.start() + reader.bytes()) break;
-      const std::uint64_t skipped = offset - reader.start();
-      const std::size_t length = std::min<std::uint64_t>(bytes.size(), reader.bytes() - skipped);
-      reader.read(skipped, bytes.first(length));
+    if (!reader_ || reader_->array() != array || offset < reader_->start() ||
+        offset - reader_->start() >= reader_->bytes()) {
+      reader_.emplace(index_, array,
+                      index_.writer_of(array, offset / catalog().specs[array]->row_bytes));
+    }
+    while (offset >= reader_->start() && offset - reader_->start() <= reader_->bytes()) {
+      const std::uint64_t skipped = offset - reader_->start();
+      const std::size_t length = std::min<std::uint64_t>(bytes.size(), reader_->bytes() - skipped);
+      reader_->read(skipped, bytes.first(length));
       offset += length;
       bytes = bytes.subspan(length);
+      const int next = reader_->writer() + 1;
+      if (bytes.empty() || next == index_.writers()) break;
+      reader_.emplace(index_, array, next);
     }
     if (!bytes.empty()) fail(ErrorCode::damaged, "no writer holds its offset {}", offset);
   }
@@ -58,6 +63,7 @@ class IndexedFile final : public StoredFile {
 
  private:
   Index index_;
+  std::optional<ExtentReader> reader_;  // The last one, since small reads mostly follow each other.
 };
 
 }  // namespace

@@ -8,6 +8,7 @@ belay_add_layer(encode
     md5.cpp
     parity.cpp
     range_check.cpp
+    sum_terms.cpp
   USES base
   LINKS PkgConfig::BELAY_XXHASH PkgConfig::BELAY_BLOSC PkgConfig::BELAY_ISAL OpenSSL::Crypto)
 

@@ -6,10 +6,25 @@
 #include <cstddef>
 #include <cstdint>
 
+namespace belay {
+class ExactSum;
+}
+
 namespace belay::detail {
 
 /// The numbers that a kernel can check while it copies.
 enum class Lane : std::uint8_t { none, float32, float64, int32 };
+
+/// Elements that lie within a larger array.
+struct StridedBytes {
+  std::byte* data;  ///< The first of them.
+  const std::uint64_t* extents;
+  const std::uint64_t* strides;  ///< In bytes.
+  std::size_t dimensions;
+  std::size_t element_bytes;
+  std::uint64_t offset = 0;         ///< Where to begin, in their bytes as if those lay in a row.
+  const std::byte* next = nullptr;  ///< Where the work will go on after their last.
+};
 
 /// What to do with one block, in one pass over it.
 struct BlockTask {
@@ -22,6 +37,9 @@ struct BlockTask {
   double min;  ///< Both bounds are exact in the lane's type.
   double max;
   const std::byte* next = nullptr;  ///< The source of the next block, unless it follows this one.
+  const StridedBytes* strided = nullptr;  ///< In place of `source` and `next`.
+  ExactSum* sum = nullptr;                ///< Gets the block's doubles, each times `weight`.
+  double weight = 1;
 };
 
 struct BlockResult {
@@ -43,6 +61,18 @@ struct PairResult {
 /// of the same whole number of KiB and the same range, are hashed, have a `next`, and stream to the
 /// start of a cache line.
 using PairKernel = PairResult (*)(const BlockTask& first, const BlockTask& second);
+
+/// Copies `bytes` from a row to their places.
+using ScatterKernel = void (*)(const std::byte* source, std::size_t bytes, const StridedBytes& to,
+                               bool streaming);
+
+void scatter_baseline(const std::byte* source, std::size_t bytes, const StridedBytes& to,
+                      bool streaming);
+void scatter_avx2(const std::byte* source, std::size_t bytes, const StridedBytes& to,
+                  bool streaming);
+
+/// ExactSum::add, whose header defines functions.
+void add_term(ExactSum& sum, double term);
 
 PairResult run_pair_baseline(const BlockTask& first, const BlockTask& second);
 PairResult run_pair_avx2(const BlockTask& first, const BlockTask& second);

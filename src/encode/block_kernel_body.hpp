@@ -3,10 +3,6 @@
 // The kernel's one source. Each block_kernel_*.cpp compiles it for its own instruction set, so
 // everything here has internal linkage.
 
-#if defined(__SSE2__)
-#include <immintrin.h>
-#endif
-
 #define XXH_INLINE_ALL
 #define XXH_PREFETCH_DIST 1024
 #include <xxhash.h>
@@ -16,29 +12,10 @@
 #include <type_traits>
 
 #include "encode/block_kernel.hpp"
+#include "encode/kernel_rows.hpp"
+#include "encode/kernel_sum.hpp"
 
 namespace belay::detail {
-
-#if defined(__AVX2__)
-static constexpr std::size_t vector_bytes = 32;
-#else
-static constexpr std::size_t vector_bytes = 16;
-#endif
-static constexpr std::size_t line_bytes = 64;
-static constexpr std::size_t piece_bytes = 1024;
-static constexpr std::size_t most_pieces = 64;
-
-using Bits [[gnu::vector_size(vector_bytes)]] = long long;
-
-static inline void stream_store(std::byte* destination, Bits bits) {
-#if defined(__AVX2__)
-  _mm256_stream_si256(reinterpret_cast<__m256i*>(destination), bits);
-#elif defined(__SSE2__)
-  _mm_stream_si128(reinterpret_cast<__m128i*>(destination), bits);
-#else
-  std::memcpy(destination, &bits, sizeof bits);
-#endif
-}
 
 static inline std::uint64_t little_endian(std::uint64_t value) {
   return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? __builtin_bswap64(value) : value;
@@ -87,26 +64,30 @@ static bool tail_in_range(const std::byte* tail, std::size_t bytes, T min, T max
   return good;
 }
 
-enum class Copy { none, cached, streaming };
-
-template <Copy copy>
-static inline void copy_line(const std::byte* source, std::byte* destination) {
-  for (std::size_t at = 0; at < line_bytes; at += vector_bytes) {
-    Bits bits;
-    std::memcpy(&bits, source + at, sizeof bits);
-    if constexpr (copy == Copy::streaming) {
-      stream_store(destination + at, bits);
-    } else {
-      std::memcpy(destination + at, &bits, sizeof bits);
-    }
-  }
-}
-
 // The order in which pieces are visited: the two halves of the block in turn. One core draws
 // about a fifth more from memory on two streams than on one.
 static inline std::size_t piece_at(std::size_t turn, std::size_t pieces) {
   const std::size_t half = pieces / 2;
   return turn < 2 * half ? (turn / 2) + (turn % 2 * half) : turn;
+}
+
+// Takes in what is left after the whole pieces.
+template <class T>
+static BlockResult finish_block(const BlockTask& task, const std::byte* tail, std::uint64_t* hashes,
+                                PieceSum& sum, bool in_range) {
+  const std::size_t bytes = task.bytes % piece_bytes;
+  if constexpr (!std::is_void_v<T>) {
+    in_range =
+        in_range && tail_in_range(tail, bytes, static_cast<T>(task.min), static_cast<T>(task.max));
+  }
+  if (task.sum != nullptr) {
+    sum.add_singly(tail, bytes);
+    sum.flush();
+  }
+  if (!task.hash) return {0, in_range};
+  std::size_t count = task.bytes / piece_bytes;
+  if (bytes != 0) hashes[count++] = little_endian(hash_any_length(tail, bytes));
+  return {hash_any_length(hashes, count * sizeof(std::uint64_t)), in_range};
 }
 
 // T is void when nothing is checked. Only pieces are hashed here, so XXH3 gets a constant length.
@@ -128,6 +109,7 @@ template <class T, bool any_finite, Copy copy>
       copy == Copy::streaming ? -reinterpret_cast<std::uintptr_t>(destination) % line_bytes : 0;
 
   std::uint64_t hashes[most_pieces];  // NOLINT(modernize-avoid-c-arrays): see block_kernel.hpp
+  PieceSum sum(task.sum, task.weight);
   Bits bad{};
   for (std::size_t turn = 0; turn < pieces; ++turn) {
     const std::size_t piece = is_short ? turn : piece_at(turn, pieces);
@@ -151,6 +133,7 @@ template <class T, bool any_finite, Copy copy>
         if (fits) copy_line<copy>(source + at, destination + at);
       }
     }
+    if (task.sum != nullptr) sum.add_piece(source + start);
   }
   if constexpr (copy != Copy::none) {
     const std::size_t copied = bytes - ((bytes - skew) % piece_bytes);
@@ -158,13 +141,42 @@ template <class T, bool any_finite, Copy copy>
     if (copied != bytes) std::memcpy(destination + copied, source + copied, bytes - copied);
   }
 
-  const std::size_t tail = pieces * piece_bytes;
-  const bool in_range = is_all_good<any_finite>(bad) &&
-                        (!check || tail_in_range(source + tail, bytes - tail, min, max));
-  if (!hash) return {0, in_range};
-  std::size_t count = pieces;
-  if (tail < bytes) hashes[count++] = little_endian(hash_any_length(source + tail, bytes - tail));
-  return {hash_any_length(hashes, count * sizeof(std::uint64_t)), in_range};
+  return finish_block<T>(task, source + (pieces * piece_bytes), hashes, sum,
+                         is_all_good<any_finite>(bad));
+}
+
+// Each piece is gathered into the first cache, and from there on is treated like any other.
+template <class T, bool any_finite, Copy copy>
+[[gnu::flatten]] static BlockResult run_strided_as(const BlockTask& task) {
+  constexpr bool check = !std::is_void_v<T>;
+  using Number = std::conditional_t<check, T, double>;
+  const auto min = static_cast<Number>(task.min);
+  const auto max = static_cast<Number>(task.max);
+  const std::size_t pieces = task.bytes / piece_bytes;
+  std::byte* destination = task.destination;
+  RowWalk rows(*task.strided);
+
+  // NOLINTBEGIN(modernize-avoid-c-arrays): see block_kernel.hpp
+  alignas(line_bytes) std::byte gathered[piece_bytes];
+  std::uint64_t hashes[most_pieces];
+  // NOLINTEND(modernize-avoid-c-arrays)
+  PieceSum sum(task.sum, task.weight);
+  Bits bad{};
+  for (std::size_t piece = 0; piece < pieces; ++piece) {
+    rows.gather(gathered, piece_bytes);
+    if (task.hash) hashes[piece] = little_endian(XXH3_64bits(gathered, piece_bytes));
+    for (std::size_t line = 0; line < piece_bytes; line += line_bytes) {
+      if constexpr (check) bad |= line_out_of_range<Number, any_finite>(gathered + line, min, max);
+      if constexpr (copy != Copy::none) copy_line<copy>(gathered + line, destination + line);
+    }
+    if (task.sum != nullptr) sum.add_piece(gathered);
+    if constexpr (copy != Copy::none) destination += piece_bytes;
+  }
+  if (const std::size_t tail = task.bytes % piece_bytes; tail != 0) {
+    rows.gather(gathered, tail);
+    if constexpr (copy != Copy::none) std::memcpy(destination, gathered, tail);
+  }
+  return finish_block<T>(task, gathered, hashes, sum, is_all_good<any_finite>(bad));
 }
 
 template <class T, bool any_finite = false>
@@ -199,6 +211,12 @@ template <class T, bool any_finite = false>
 
 template <class T, bool any_finite = false>
 static BlockResult run_block_of(const BlockTask& task) {
+  if (task.strided != nullptr) {
+    if (task.destination == nullptr) return run_strided_as<T, any_finite, Copy::none>(task);
+    if (task.streaming && reinterpret_cast<std::uintptr_t>(task.destination) % line_bytes == 0)
+      return run_strided_as<T, any_finite, Copy::streaming>(task);
+    return run_strided_as<T, any_finite, Copy::cached>(task);
+  }
   if (task.destination == nullptr) return run_block_as<T, any_finite, Copy::none>(task);
   if (task.streaming && task.bytes >= piece_bytes)
     return run_block_as<T, any_finite, Copy::streaming>(task);

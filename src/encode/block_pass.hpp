@@ -21,6 +21,7 @@ struct NamedKernel {
   std::string_view name;
   BlockKernel run;
   PairKernel run_pair;
+  ScatterKernel scatter;
 };
 
 /// The kernels that this processor can run, the fastest first. All give the same results.
@@ -29,6 +30,9 @@ const NamedKernel& fastest_kernel();
 
 /// The checksum of at most block_bytes, as BlockResult defines it.
 std::uint64_t block_checksum(std::span<const std::byte> block);
+
+/// Copies strided elements into a row of any length.
+void gather(StridedBytes from, std::span<std::byte> row);
 
 /// Plain XXH3-64, for headers and other small things.
 std::uint64_t xxh3(std::span<const std::byte> bytes, std::uint64_t seed = 0);

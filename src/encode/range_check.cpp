@@ -119,10 +119,11 @@ void for_each_range(
 }
 
 std::optional<std::uint64_t> first_out_of_range(const ElementType& type, const Checks& checks,
-                                                std::span<const std::byte> elements) {
+                                                std::span<const std::byte> elements,
+                                                std::size_t step) {
   const DefaultFloatEnv float_env;
-  const std::size_t stride = type.size();
-  const std::uint64_t count = elements.size() / stride;
+  const std::size_t stride = type.size() * step;
+  const std::uint64_t count = (elements.size() + stride - type.size()) / stride;
   std::uint64_t first = count;
   for_each_number(type, [&](const Field& member) {
     with_scalar(member.scalar, [&]<class T>(T) {
@@ -138,23 +139,58 @@ std::optional<std::uint64_t> first_out_of_range(const ElementType& type, const C
   return first < count ? std::optional(first) : std::nullopt;
 }
 
-std::string describe_out_of_range(const ElementType& type, const Checks& checks,
-                                  const std::byte* element) {
+std::optional<std::uint64_t> first_bad_cell(const ElementType& type, std::span<const Checks> checks,
+                                            std::span<const std::byte> cells) {
+  std::optional<std::uint64_t> first;
+  for (std::size_t lane = 0; lane < checks.size() && !cells.empty(); ++lane) {
+    if (!checks[lane].enabled) continue;
+    const auto bad =
+        first_out_of_range(type, checks[lane], cells.subspan(lane * type.size()), checks.size());
+    if (!bad) continue;
+    first = bad;
+    cells = cells.first(*bad * checks.size() * type.size());
+  }
+  return first;
+}
+
+void mark_bad_cells(const ElementType& type, std::span<const Checks> checks, const std::byte* cells,
+                    std::span<std::uint8_t> marks) {
   const DefaultFloatEnv float_env;
-  std::string text;
+  const std::size_t stride = type.size() * checks.size();
+  for (const Checks& of_lane : checks) {
+    for_each_number(type, [&](const Field& member) {
+      with_scalar(member.scalar, [&]<class T>(T) {
+        const Bounds<T> bounds = bounds_for<T>(of_lane);
+        for (std::size_t item = 0; item < member.count && of_lane.enabled; ++item) {
+          const std::byte* number = cells + member.offset + (item * sizeof(T));
+          for (std::size_t at = 0; at < marks.size(); ++at)
+            marks[at] =
+                bounds.hold(load_scalar<T>(number + (at * stride))) ? marks[at] : std::uint8_t{1};
+        }
+      });
+    });
+    cells += type.size();
+  }
+}
+
+BadNumber describe_out_of_range(const ElementType& type, const Checks& checks,
+                                const std::byte* element) {
+  const DefaultFloatEnv float_env;
+  BadNumber bad;
   for_each_number(type, [&](const Field& member) {
     with_scalar(member.scalar, [&]<class T>(T) {
-      for (std::size_t item = 0; item < member.count && text.empty(); ++item) {
+      for (std::size_t item = 0; item < member.count && bad.problem.empty(); ++item) {
         const T value = load_scalar<T>(element + member.offset + (item * sizeof(T)));
         if (bounds_for<T>(checks).hold(value)) continue;
         const std::string place = member.count > 1 ? fmt::format("[{}]", item) : "";
-        text = describe_number(
+        bad.value = static_cast<double>(value);
+        bad.problem = describe_number(
             value, checks,
             member.name.empty() ? "is " : fmt::format("has {}{} = ", member.name, place));
       }
     });
   });
-  return text;
+  return bad;
 }
 
 }  // namespace belay::detail

@@ -60,6 +60,8 @@ class Decoder {
     rest_.remove_prefix(count);
     return taken;
   }
+  [[nodiscard]] bool done() const { return rest_.empty(); }
+
   /// The length of a list of `what`.
   std::size_t count(std::size_t limit, std::string_view what) {
     const std::size_t claimed = u32();

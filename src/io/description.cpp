@@ -51,6 +51,69 @@ ElementType decode_type(Decoder& in) {
   return scalar;
 }
 
+// Among the stored flags, it says that the description goes on with that of a field.
+constexpr std::uint32_t field_flag = 1U << 12U;
+
+void encode(Encoder& out, const Checks& checks) {
+  out.u8(checks.enabled).f64(checks.min).f64(checks.max);
+}
+Checks decode_checks(Decoder& in) { return {in.flag(), in.f64(), in.f64()}; }
+
+template <class List>
+void encode_list(Encoder& out, const List& values) {
+  out.u32(values.size());
+  for (const auto value : values) {
+    if constexpr (std::is_floating_point_v<decltype(value)>) {
+      out.f64(value);
+    } else {
+      out.u64(value);
+    }
+  }
+}
+
+template <class T>
+std::vector<T> decode_list(Decoder& in, std::size_t most) {
+  std::vector<T> values;
+  for (std::size_t left = in.count(most, "dimensions"); left > 0; --left) {
+    if constexpr (std::is_floating_point_v<T>) {
+      values.push_back(in.f64());
+    } else {
+      values.push_back(static_cast<T>(in.u64()));
+    }
+  }
+  return values;
+}
+
+void encode(Encoder& out, const FieldOptions& field) {
+  out.u8(field.column_major).u8(field.interleaved).u8(field.has_gaps).u32(field.level);
+  encode_list(out, field.domain.extents());
+  encode_list(out, field.first_cell.indices());
+  encode_list(out, field.nodal);
+  encode_list(out, field.cell_size);
+  encode_list(out, field.lower_corner);
+  encode(out, field.checks);
+  out.u32(field.components.size());
+  for (const auto& [name, checks] : field.components) encode(out.text(name), checks);
+}
+
+FieldPtr decode_field(Decoder& in) {
+  constexpr std::size_t most = limits::field_dimensions;
+  FieldOptions field;
+  field.column_major = in.flag();
+  field.interleaved = in.flag();
+  field.has_gaps = in.flag();
+  field.level = static_cast<int>(in.u32());
+  field.domain = Shape(decode_list<std::uint64_t>(in, most));
+  field.first_cell = CellIndex(decode_list<std::int64_t>(in, most));
+  field.nodal = decode_list<bool>(in, most);
+  field.cell_size = decode_list<double>(in, most);
+  field.lower_corner = decode_list<double>(in, most);
+  field.checks = decode_checks(in);
+  field.components.resize(in.count(limits::field_components, "components"));
+  for (FieldComponent& component : field.components) component = {in.text(), decode_checks(in)};
+  return std::make_shared<const FieldSpec>(std::move(field));
+}
+
 }  // namespace
 
 void encode(Encoder& out, const SnapshotInfo& info) {
@@ -110,32 +173,52 @@ ConservedValues decode_conserved(Decoder& in) {
 
 void encode(Encoder& out, const ArraySpec& spec) {
   const ArrayOptions& options = spec.options;
-  out.text(spec.name).u8(spec.is_stream).u32(options.flags.bits);
+  out.text(spec.name).u8(spec.is_stream).u32(options.flags.bits | (spec.field ? field_flag : 0));
   encode(out, spec.type);
-  out.u32(options.row_shape.size());
-  for (const std::uint64_t extent : options.row_shape) out.u64(extent);
+  encode_list(out, options.row_shape);
   out.text(options.layout).u64(options.granule).text(options.indexes);
-  out.u8(options.checks.enabled).f64(options.checks.min).f64(options.checks.max);
+  encode(out, options.checks);
   encode(out, options.attributes);
+  if (spec.field) encode(out, spec.field->options());
 }
 
 SpecPtr decode_spec(Decoder& in) {
   std::string name = in.text();
   const bool is_stream = in.flag();
-  ArrayOptions options{.flags = {in.u32()}};
+  const std::uint32_t flags = in.u32();
+  ArrayOptions options{.flags = {flags & ~field_flag}};
   ElementType type = decode_type(in);
-  options.row_shape.resize(in.count(limits::dimensions, "dimensions"));
-  for (std::uint64_t& extent : options.row_shape) extent = in.u64();
+  options.row_shape = decode_list<std::uint64_t>(in, limits::dimensions);
   options.layout = in.text();
   options.granule = in.u64();
   options.indexes = in.text();
-  options.checks = {in.flag(), in.f64(), in.f64()};
+  options.checks = decode_checks(in);
   options.attributes = decode_attributes(in);
-  SpecPtr spec = make_spec(std::move(name), std::move(type), std::move(options), is_stream);
+  SpecPtr spec = make_spec(std::move(name), std::move(type), std::move(options), is_stream,
+                           (flags & field_flag) != 0 ? decode_field(in) : nullptr);
   if (is_stream && spec->row_bytes != 1) {
     fail(ErrorCode::damaged, at_array(spec->name), "it claims a stream that is not of bytes");
   }
   return spec;
+}
+
+void encode_process_grid(Encoder& out, const std::vector<int>& grid) {
+  if (!grid.empty()) encode_list(out, grid);
+}
+
+std::vector<int> decode_process_grid(Decoder& in) {
+  return in.done() ? std::vector<int>() : decode_list<int>(in, limits::arrays);
+}
+
+StoredArray stored_array(const ArraySpec& spec, std::uint64_t rows, std::string md5) {
+  StoredArray array{spec.name, spec.type, spec.options, spec.is_stream, rows, std::move(md5)};
+  if (spec.field) array.field = spec.field->options();
+  return array;
+}
+
+SpecPtr spec_of(const StoredArray& array) {
+  return make_spec(array.name, array.type, array.options, array.is_stream,
+                   array.field ? std::make_shared<const FieldSpec>(*array.field) : nullptr);
 }
 
 }  // namespace belay::detail

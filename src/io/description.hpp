@@ -2,6 +2,7 @@
 
 #include "base/array_spec.hpp"
 #include "base/manifest.hpp"
+#include "belay/checkpoint.hpp"
 #include "belay/snapshot_info.hpp"
 #include "io/codec.hpp"
 
@@ -19,5 +20,13 @@ SnapshotInfo decode_info(Decoder& in);
 Attributes decode_attributes(Decoder& in);
 ConservedValues decode_conserved(Decoder& in);
 SpecPtr decode_spec(Decoder& in);
+
+/// It comes last, and is left out if it is empty.
+void encode_process_grid(Encoder& out, const std::vector<int>& grid);
+std::vector<int> decode_process_grid(Decoder& in);
+
+/// As the public API lists it, and back.
+StoredArray stored_array(const ArraySpec& spec, std::uint64_t rows = 0, std::string md5 = {});
+SpecPtr spec_of(const StoredArray& array);
 
 }  // namespace belay::detail

@@ -44,6 +44,10 @@ class SnapshotReader {
   /// Reads and verifies, into this machine's byte order. All ranks list the same arrays in the same
   /// order. After an error the destinations hold nothing of use.
   virtual void read(std::span<const ReadRequest> requests) = 0;
+  /// Local. Whether read_here() reaches all rows, and not only those that this rank wrote.
+  [[nodiscard]] virtual bool is_shared() const = 0;
+  /// Local. The same for any range of the bytes of the whole array.
+  virtual void read_here(std::size_t array, std::uint64_t offset, std::span<std::byte> bytes) = 0;
 };
 
 /// A snapshot that a level holds, whose data has not been verified yet.

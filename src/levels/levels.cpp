@@ -71,6 +71,13 @@ LevelSet Levels::that_are_on(LevelSet levels) {
   return levels;
 }
 
+bool Levels::work_in_place() {
+  return options_.memory.every == never && !stored_.empty() &&
+         (options_.device.every == never || find(Level::device) == nullptr) &&
+         std::ranges::none_of(
+             stored_, [](const StoredLevel& level) { return level.store().is_in_background(); });
+}
+
 Tally Levels::poll(Vote vote) {
   for (const SnapshotLevel* level : all_) {
     if (level->is_working()) vote.working[level->level()] = true;

@@ -35,6 +35,9 @@ class Levels {
   /// Its number, if it is a node store.
   [[nodiscard]] std::optional<int> node_store_number(const SnapshotLevel* level) const;
   [[nodiscard]] bool has_several_node_stores() const { return node_stores_ > 1; }
+  /// Whether no ring has an interval and every store saves before the call returns. The stores
+  /// then work on the live state itself, so that there is never a copy of it.
+  [[nodiscard]] bool work_in_place();
   [[nodiscard]] Rings& rings() { return rings_; }
   [[nodiscard]] DiskStore* disk() const { return disk_; }
 

@@ -6,6 +6,7 @@ belay_add_layer(mallocplus
     device_context.cpp
     entry.cpp
     entry_table.cpp
+    field_boxes.cpp
     live_patches.cpp
     memory_report.cpp
     owned_patches.cpp

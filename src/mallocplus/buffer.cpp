@@ -17,8 +17,14 @@ void set_protected_bytes(Allocation& allocation, std::size_t bytes) {
 
 }  // namespace
 
+Buffer Buffer::borrowing(std::span<const std::byte> memory) {
+  return Buffer(
+      new Allocation{.data = const_cast<std::byte*>(memory.data()), .capacity = memory.size()});
+}
+
 Space Buffer::space() const {
-  const bool is_on_device = *this && allocation_->pool->kind() == BufferPool::Kind::device;
+  const bool is_on_device =
+      *this && allocation_->pool && allocation_->pool->kind() == BufferPool::Kind::device;
   return is_on_device ? Space::device : Space::host;
 }
 
@@ -40,6 +46,10 @@ void Buffer::unseal() const {
 
 void Buffer::let_go() noexcept {
   if (allocation_->holders.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  if (!allocation_->pool) {
+    delete allocation_;
+    return;
+  }
   unseal();
   const std::shared_ptr<BufferPool> pool = std::move(allocation_->pool);
   pool->take_back(allocation_);

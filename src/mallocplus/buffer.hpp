@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -29,10 +30,10 @@ struct Allocation {
   std::byte* data = nullptr;
   std::size_t capacity = 0;
   std::atomic<std::uint32_t> holders{0};
-  Seal seal;
+  Seal seal{};
   std::size_t protected_bytes = 0;
-  bool is_counted = false;           ///< Among its pool's snapshot_bytes.
-  std::shared_ptr<BufferPool> pool;  ///< Null while idle.
+  bool is_counted = false;             ///< Among its pool's snapshot_bytes.
+  std::shared_ptr<BufferPool> pool{};  ///< Null while idle, and for borrowed memory.
   Allocation* next_idle = nullptr;
   std::uint64_t idle_since = 0;
 };
@@ -53,6 +54,9 @@ class Buffer {
   ~Buffer() {
     if (allocation_ != nullptr) let_go();
   }
+
+  /// Stands for host memory that is not the pool's, and that must outlive it.
+  static Buffer borrowing(std::span<const std::byte> memory);
 
   explicit operator bool() const { return allocation_ != nullptr; }
   bool operator==(const Buffer&) const = default;

@@ -8,8 +8,11 @@
 namespace belay::detail {
 namespace {
 
-// Node copies and files hold patches as two arrays: their data and their table.
-std::size_t counts_as(const ArraySpec& spec) { return spec.has(keyed) ? 2 : 1; }
+// Node copies and files hold patches as two arrays: their data and their table. A field may
+// have its grid as a third.
+std::size_t counts_as(const ArraySpec& spec) {
+  return (spec.has(keyed) ? 2 : 1) + (spec.field ? 1 : 0);
+}
 
 }  // namespace
 
@@ -77,7 +80,9 @@ EntryPtr EntryTable::admit(const ArraySpec& spec) const {
   }
   if (counted_names_ + counts_as(spec) > limits::arrays) {
     fail(ErrorCode::limit_exceeded, at_array(spec.name),
-         "a registry holds at most {} names, and a name of patches counts as two", limits::arrays);
+         "a registry holds at most {} names, and a name of patches counts as two and a field as "
+         "three",
+         limits::arrays);
   }
   if (spec.has(restart_data)) require_no_group_clash(spec.name);
   return nullptr;
@@ -100,7 +105,7 @@ EntryPtr EntryTable::revive(const ArraySpec& spec) {
   for (auto [at, end] = removed_.equal_range(spec.name); at != end; ++at) {
     EntryPtr entry = at->second.lock();
     if (entry && entry->spec->type == spec.type && entry->spec->is_stream == spec.is_stream &&
-        entry->spec->patches == spec.patches) {
+        entry->spec->patches == spec.patches && !entry->spec->field == !spec.field) {
       removed_.erase(at);
       return entry;
     }

@@ -1,9 +1,6 @@
 #include "mallocplus/live_patches.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <numeric>
 
 #include "base/fail.hpp"
 #include "base/float_env.hpp"
@@ -13,44 +10,6 @@ namespace belay {
 void AnyPatchList::add(const Patch<void>& patch) { patches_->add(patch); }
 
 namespace detail {
-
-// Into runs of at most 32 that are in order among themselves. It goes by the leading digits in
-// which the keys differ, and only as deep as it takes: one digit is enough for random keys.
-static void sort_roughly(std::span<KeyedPlace> items, std::span<KeyedPlace> spare) {
-  std::uint64_t varying = 0;
-  for (const KeyedPlace& item : items) varying |= item.key ^ items.front().key;
-  if (varying == 0) return;
-  constexpr unsigned most_bits = 13;
-  const auto bits = std::min(most_bits, static_cast<unsigned>(std::bit_width(items.size())));
-  const auto shift = std::max(static_cast<unsigned>(std::bit_width(varying)), bits) - bits;
-  const auto digit_of = [&](const KeyedPlace& item) {
-    return item.key >> shift & ((1U << bits) - 1);
-  };
-  std::array<std::uint32_t, 1U << most_bits> counts;
-  const std::span ends = std::span(counts).first(1U << bits);
-  std::ranges::fill(ends, 0);
-  for (const KeyedPlace& item : items) ++ends[digit_of(item)];
-  std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), 0U);
-  for (const KeyedPlace& item : items) spare[ends[digit_of(item)]++] = item;
-  std::copy_n(spare.begin(), items.size(), items.begin());
-  for (std::size_t first = 0; const std::size_t end : ends) {
-    if (end - first > 32) sort_roughly(items.subspan(first, end - first), spare);
-    first = end;
-  }
-}
-
-void sort_by_key(std::vector<KeyedPlace>& items, std::vector<KeyedPlace>& spare) {
-  if (std::ranges::is_sorted(items, {}, &KeyedPlace::key)) return;
-  require_patch_count(items.size() / 2);  // Twice the limit, for those held and those wanted.
-  spare.resize(items.size());
-  sort_roughly(items, spare);
-  for (std::size_t at = 1; at < items.size(); ++at) {
-    const KeyedPlace item = items[at];
-    std::size_t hole = at;
-    for (; hole > 0 && items[hole - 1].key > item.key; --hole) items[hole] = items[hole - 1];
-    items[hole] = item;
-  }
-}
 
 void require_patch_shape(const ArraySpec& spec, std::uint64_t key, const Shape& shape) {
   if (shape.dimensions() == spec.patches.dimensions) return;
@@ -84,6 +43,10 @@ void LivePatches::list(const ArraySpec& spec, const PatchLister& lister) {
   sort_by_key(by_key_, spare_);
   sort_by_key(by_address_, spare_);
   const auto twice = std::ranges::adjacent_find(by_key_, {}, &KeyedPlace::key);
+  if (twice != by_key_.end() && spec.field) {
+    fail(ErrorCode::invalid_argument, "{} overlaps another of the same origin",
+         spec.patch_name(twice->key));
+  }
   if (twice != by_key_.end()) {
     fail(ErrorCode::duplicate_name, "two patches have the key {}", twice->key);
   }
@@ -103,13 +66,14 @@ void LivePatches::add(const Patch<void>& patch) {
   }
   const Form& form = last_form_;
   if (patch.data == nullptr && form.elements != 0) {
-    fail(ErrorCode::invalid_argument, "patch {} has elements but a null address", patch.key);
+    fail(ErrorCode::invalid_argument, "{} has elements but a null address",
+         spec_->patch_name(patch.key));
   }
   require_patch_count(patches_.size() + 1);
   if (elements_ > limits::array_bytes) std::ignore = spec_->bytes_of(elements_);
   patches_.push_back({patch.key, patch.version, form.elements, static_cast<std::byte*>(patch.data),
                       nullptr, static_cast<std::uint32_t>(form.shape.dimensions()), form.is_strided,
-                      form.extents_at});
+                      form.extents_at, patch.weight});
   elements_ += form.elements;
 }
 

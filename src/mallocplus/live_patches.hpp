@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/array_spec.hpp"
+#include "base/key_sort.hpp"
 #include "belay/patches.hpp"
 
 namespace belay::detail {
@@ -22,18 +23,11 @@ struct alignas(64) LivePatch {
   std::uint32_t dimensions;
   bool is_strided;
   mutable std::uint64_t note;  ///< For whoever goes through the patches in two orders.
+  double weight;
 
   [[nodiscard]] std::span<const std::uint64_t> shape() const { return {extents, dimensions}; }
   [[nodiscard]] const std::uint64_t* strides() const { return extents + dimensions; }
 };
-
-struct KeyedPlace {
-  std::uint64_t key;
-  std::uint64_t place;
-};
-
-/// In linear time. `spare` is working space.
-void sort_by_key(std::vector<KeyedPlace>& items, std::vector<KeyedPlace>& spare);
 
 using PatchLister = std::function<void(AnyPatchList&)>;
 
@@ -47,6 +41,15 @@ class LivePatches {
   [[nodiscard]] std::size_t size() const { return patches_.size(); }
   /// In the order of listing.
   [[nodiscard]] std::span<const LivePatch> listed() const { return patches_; }
+  /// By its place in the order of the keys.
+  [[nodiscard]] const LivePatch& by_key(std::size_t at) const {
+    return patches_[by_key_[at].place];
+  }
+  /// Null if there is none.
+  [[nodiscard]] const LivePatch* find(std::uint64_t key) const {
+    const auto found = std::ranges::lower_bound(by_key_, key, {}, &KeyedPlace::key);
+    return found != by_key_.end() && found->key == key ? &patches_[found->place] : nullptr;
+  }
   template <class Visit>
   void for_each_by_key(Visit&& visit) const {
     for_each_in(by_key_, visit, [](const LivePatch&) {});

@@ -188,7 +188,9 @@ AnyArray Registry::get(std::string_view name) const {
   EntryPtr entry = table_->get(name);
   if (entry->stream() != nullptr || entry->patches() != nullptr) {
     fail(ErrorCode::type_mismatch, at_array(name), "it is {}, not an array",
-         entry->stream() != nullptr ? "a stream" : "a name of patches");
+         entry->stream() != nullptr ? "a stream"
+         : entry->spec->field       ? "a field"
+                                    : "a name of patches");
   }
   return Access::handle(std::move(entry));
 }

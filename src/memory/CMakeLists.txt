@@ -1,15 +1,16 @@
 belay_add_layer(memory
   SOURCES
+    bad_element.cpp
     budget.cpp
     capture.cpp
     compactor.cpp
+    declared_sums.cpp
     device_pass.cpp
     flat_view.cpp
     packed_buffer.cpp
     pass.cpp
     patch_capture.cpp
     patch_delivery.cpp
-    patch_jobs.cpp
     patch_registration.cpp
     restore.cpp
     ring.cpp

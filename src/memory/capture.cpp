@@ -1,12 +1,15 @@
 #include "memory/capture.hpp"
 
 #include "base/fail.hpp"
+#include "mallocplus/live_patches.hpp"
 #include "memory/patch_capture.hpp"
-#include "memory/patch_jobs.hpp"
 #include "memory/streams.hpp"
 
 namespace belay::detail {
 namespace {
+
+// Single values are copied, since a check of the application may well update one.
+constexpr std::uint64_t least_borrowed_bytes = 1024;
 
 // A snapshot holds the buffer, so nothing has changed since that snapshot read it.
 bool is_sealed(const Entry& entry) {
@@ -16,30 +19,17 @@ bool is_sealed(const Entry& entry) {
 
 bool needs_check(const Entry& entry) {
   const Checks& checks = entry.spec->options.checks;
-  return checks.enabled && !(is_sealed(entry) && entry.buffer().seal().passed == checks);
+  return entry.spec->is_checked() && !(is_sealed(entry) && entry.buffer().seal().passed == checks);
 }
 
-std::optional<BadElement> first_bad(std::span<const PassJob> jobs) {
+std::optional<Fault> first_bad(std::span<const PassJob> jobs) {
   for (const PassJob& job : jobs) {
     if (job.first_damaged_block != nowhere) {
       fail(ErrorCode::invalid_argument, at_array(job.spec->name),
-           "patch {} has changed, but still has the version {}", job.patch->key,
+           "{} has changed, but still has the version {}", job.spec->patch_name(job.patch->key),
            job.patch->version);
     }
-    if (job.first_bad_element == nowhere) continue;
-    const ArraySpec& spec = *job.spec;
-    const std::byte* element = job.patch != nullptr
-                                   ? address_in_patch(job, job.first_bad_element)
-                                   : job.source.data() + (job.first_bad_element * spec.type.size());
-    std::vector<std::byte> on_host;
-    if (job.gpu != nullptr) {
-      on_host.resize(spec.type.size());
-      job.gpu->download(element, on_host);
-      element = on_host.data();
-    }
-    return BadElement{spec.name, (job.patch_offset / spec.type.size()) + job.first_bad_element,
-                      describe_out_of_range(spec.type, spec.options.checks, element),
-                      job.patch != nullptr ? std::optional(job.patch->key) : std::nullopt};
+    if (job.first_bad_element != nowhere) return fault_found_by(job);
   }
   return std::nullopt;
 }
@@ -51,10 +41,11 @@ std::uint64_t* room_for_checksums(const Buffer& buffer, std::uint64_t bytes) {
   return checksums.data();
 }
 
-PassJob job_for(Entry& entry) {
+PassJob job_for(Entry& entry, DeclaredSums* sums) {
   PassJob job{.spec = entry.spec.get(), .check = needs_check(entry), .source_space = entry.space()};
   if (entry.stream() == nullptr) job.source = entry.saved_bytes();
   if (entry.space() == Space::device) job.gpu = entry.table->spaces().gpu().get();
+  if (sums != nullptr) job.summands = sums->prepare(entry);
   return job;
 }
 
@@ -62,19 +53,19 @@ class Planner {
  public:
   Planner(Pass& pass, const CaptureOptions& options, Snapshot& snapshot)
       : pass_(&pass),
-        checksums_(options.checksums),
+        options_(options),
         memory_(options.budget, options.device_room),
         snapshot_(&snapshot) {}
 
   void add(Entry& entry) {
     if (entry.space() == Space::device) snapshot_->set_gpu(entry.table->spaces().gpu());
     if (entry.patches() != nullptr) {
-      auto copy = plan_patch_copy(*pass_, entry, memory_, checksums_);
+      auto copy = plan_patch_copy(*pass_, entry, memory_, options_);
       snapshot_->add({entry.spec, copy->bytes() / entry.spec->row_bytes}, {.patches = copy});
       patch_copies_.emplace_back(&entry, std::move(copy));
       return;
     }
-    PassJob job = job_for(entry);
+    PassJob job = job_for(entry, options_.sums);
     Snapshot::Data data{.ghost_rows = entry.ghost_rows};
     if (entry.stream() != nullptr) {
       OwnedRows written = save_stream(entry, memory_.budget());
@@ -83,11 +74,13 @@ class Planner {
     } else if (!job.source.empty()) {
       place(entry, job, data);
     }
-    if (checksums_ && data.buffer && data.buffer.seal().checksums.empty()) {
+    if (options_.checksums && data.buffer && data.buffer.seal().checksums.empty()) {
       job.checksums = room_for_checksums(data.buffer, job.source.size());
     }
     snapshot_->add({entry.spec, job.source.size() / entry.spec->row_bytes}, std::move(data));
-    if (job.check || job.destination != nullptr || job.checksums != nullptr) pass_->add(job);
+    if (job.check || job.destination != nullptr || job.checksums != nullptr ||
+        job.summands != nullptr)
+      pass_->add(job);
   }
 
   Captured run() {
@@ -106,13 +99,17 @@ class Planner {
       data.is_reference = true;
       return;
     }
+    if (options_.borrows && entry.space() == Space::host && bytes >= least_borrowed_bytes) {
+      data.buffer = Buffer::borrowing(job.source);
+      return;
+    }
     data.buffer = memory_.acquire(entry.space(), bytes);
     job.destination = data.buffer.data();
     job.destination_space = data.buffer.space();
   }
 
   Pass* pass_;
-  bool checksums_;
+  const CaptureOptions& options_;
   SnapshotMemory memory_;
   Snapshot* snapshot_;
   std::vector<std::pair<Entry*, std::shared_ptr<SavedPatches>>> patch_copies_;
@@ -130,15 +127,16 @@ std::uint64_t bytes_of_host_arrays(std::span<Entry* const> entries) {
 
 }  // namespace
 
-std::optional<BadElement> check_entries(Pass& pass, std::span<Entry* const> entries) {
+std::optional<Fault> check_entries(Pass& pass, std::span<Entry* const> entries,
+                                   DeclaredSums* sums) {
   pass.clear();
   std::vector<SavedPatchesPtr> working_space;
   for (Entry* entry : entries) {
-    if (!needs_check(*entry)) continue;
+    if (!needs_check(*entry) && (sums == nullptr || !sums->has(*entry))) continue;
     if (entry->patches() == nullptr) {
-      pass.add(job_for(*entry));
-    } else if (auto space =
-                   blaming(entry->spec->name, [&] { return plan_patch_check(pass, *entry); })) {
+      pass.add(job_for(*entry, sums));
+    } else if (auto space = blaming(entry->spec->name,
+                                    [&] { return plan_patch_check(pass, *entry, sums); })) {
       working_space.push_back(std::move(space));
     }
   }
@@ -148,7 +146,8 @@ std::optional<BadElement> check_entries(Pass& pass, std::span<Entry* const> entr
 Captured capture_entries(Pass& pass, std::span<Entry* const> entries, const CaptureOptions& options,
                          Snapshot& snapshot) {
   pass.clear();
-  if (options.budget.is_limited()) options.budget.require_pair(bytes_of_host_arrays(entries));
+  if (options.budget.is_limited() && !options.borrows)
+    options.budget.require_pair(bytes_of_host_arrays(entries));
   Planner planner(pass, options, snapshot);
   for (Entry* entry : entries) blaming(entry->spec->name, [&] { planner.add(*entry); });
   Captured captured = planner.run();

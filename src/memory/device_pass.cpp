@@ -55,22 +55,32 @@ void DevicePass::start(std::span<const PassJob> jobs) {
   }
 }
 
-void DevicePass::add(const PassJob& job) {
-  if (job.check && std::exchange(last_checked_, job.spec) != job.spec) {
-    const ElementType& type = job.spec->type;
-    const Checks& checks = job.spec->options.checks;
-    last_checks_.first_range = static_cast<std::uint32_t>(ranges_.size());
-    for_each_range(type, checks, [this](const Field& field, std::uint64_t min, std::uint64_t max) {
-      ranges_.push_back({min, max, static_cast<std::uint32_t>(field.offset),
+BatchJob DevicePass::checks_of(const PassJob& job) {
+  if (std::exchange(last_checked_, job.spec) != job.spec) checks_by_plane_.clear();
+  if (checks_by_plane_.size() <= job.plane) checks_by_plane_.resize(job.plane + 1);
+  BatchJob& made = checks_by_plane_[job.plane];
+  if (made.ranges != 0) return made;
+  const ElementType& type = job.spec->type;
+  const std::span<const Checks> checks = job.spec->checks_of(job.plane);
+
+  made.first_range = static_cast<std::uint32_t>(ranges_.size());
+  for (const Checks& of_lane : checks) {
+    const auto add_range = [&](const Field& field, std::uint64_t min, std::uint64_t max) {
+      ranges_.push_back({min, max, made.element_bytes + static_cast<std::uint32_t>(field.offset),
                          static_cast<std::uint32_t>(field.count), field.scalar});
-    });
-    last_checks_.element_bytes = static_cast<std::uint32_t>(type.size());
-    last_checks_.ranges = static_cast<std::uint32_t>(ranges_.size()) - last_checks_.first_range;
-    last_checks_.uniform =
-        lane_range(type, checks).lane != Lane::none ? ranges_.back().scalar : Scalar::byte;
+    };
+    if (of_lane.enabled) for_each_range(type, of_lane, add_range);
+    made.element_bytes += static_cast<std::uint32_t>(type.size());
   }
+  made.ranges = static_cast<std::uint32_t>(ranges_.size()) - made.first_range;
+  const bool is_uniform = checks.size() == 1 && lane_range(type, checks[0]).lane != Lane::none;
+  made.uniform = is_uniform ? ranges_.back().scalar : Scalar::byte;
+  return made;
+}
+
+void DevicePass::add(const PassJob& job) {
   BatchJob entry =
-      job.check ? last_checks_ : BatchJob{nullptr, nullptr, 0, 0, 1, 0, 0, Scalar::byte};
+      job.check ? checks_of(job) : BatchJob{nullptr, nullptr, 0, 0, 1, 0, 0, Scalar::byte};
   // What is gathered first is then hashed and checked in its copy.
   const bool is_gathered = job.striding == Striding::gather;
   entry.source = is_gathered ? job.destination : job.source.data();

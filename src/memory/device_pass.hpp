@@ -18,6 +18,7 @@ class DevicePass {
   void finish(std::span<PassJob> jobs);
 
  private:
+  BatchJob checks_of(const PassJob& job);
   void add(const PassJob& job);
   void add_strided(const PassJob& job);
   void launch();
@@ -28,7 +29,7 @@ class DevicePass {
   std::vector<FieldRange> ranges_;
   std::vector<StridedJob> strided_;
   const ArraySpec* last_checked_ = nullptr;
-  BatchJob last_checks_{};
+  std::vector<BatchJob> checks_by_plane_;  // Of that one.
   std::uint64_t blocks_ = 0;
   Buffer pinned_table_;
   Buffer device_table_;

@@ -53,7 +53,7 @@ class FlatView final : public SnapshotView {
         is_verified_[array] = true;
       }
       if (!part.is_table) return snapshot_->read(part.source, offset, length, staging);
-      read_table(part, patches->table(), offset, staging.first(length));
+      read_table(part, *patches, offset, staging.first(length));
       return staging.first(length);
     });
   }
@@ -66,16 +66,20 @@ class FlatView final : public SnapshotView {
     std::uint64_t first_element = 0;
   };
 
-  static void read_table(const Part& part, std::span<const std::uint64_t> table,
-                         std::uint64_t offset, std::span<std::byte> bytes) {
-    constexpr std::size_t word_bytes = sizeof(std::uint64_t);
-    const std::uint64_t row_words = part.extent.spec->row_bytes / word_bytes;
-    std::uint64_t column = offset / word_bytes % row_words;
-    for (std::size_t at = 0; at < bytes.size(); at += word_bytes) {
-      const std::uint64_t word = table[(offset + at) / word_bytes] +
-                                 (column == patch_row::offset ? part.first_element : 0);
-      std::memcpy(&bytes[at], &word, std::min(word_bytes, bytes.size() - at));
-      if (++column == row_words) column = 0;
+  void read_table(const Part& part, const SavedPatches& patches, std::uint64_t offset,
+                  std::span<std::byte> bytes) const {
+    const ArraySpec& set = *snapshot_->manifest().arrays[part.source].spec;
+    const std::uint64_t row_bytes = part.extent.spec->row_bytes;
+    std::array<std::uint64_t,
+               patch_row::shape + limits::patch_dimensions + limits::field_dimensions>
+        row{};
+    std::size_t skipped = offset % row_bytes;
+    for (std::uint64_t patch = offset / row_bytes; !bytes.empty(); ++patch, skipped = 0) {
+      store_row(set, patches.row(patch), row);
+      row[patch_row::offset] += part.first_element;
+      const std::size_t count = std::min(bytes.size(), row_bytes - skipped);
+      std::memcpy(bytes.data(), &std::as_bytes(std::span(row))[skipped], count);
+      bytes = bytes.subspan(count);
     }
   }
 

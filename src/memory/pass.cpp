@@ -6,6 +6,7 @@
 
 #include "base/fail.hpp"
 #include "base/float_env.hpp"
+#include "memory/declared_sums.hpp"
 #include "memory/patch_jobs.hpp"
 
 namespace belay::detail {
@@ -29,28 +30,72 @@ void lower_to(std::uint64_t& shared, std::uint64_t value) {
 // Looks at every element that overlaps the block.
 void find_bad_element(PassJob& job, std::span<const std::byte> source, std::uint64_t offset,
                       std::uint64_t bytes) {
-  const std::size_t size = job.spec->type.size();
+  const std::span<const Checks> checks = job.spec->checks_of(job.plane);
+  const std::size_t size = job.spec->type.size() * checks.size();
   const std::uint64_t first = offset / size;
   const std::uint64_t end = (offset + bytes + size - 1) / size;
-  const auto elements = source.subspan(first * size, (end - first) * size);
-  if (const auto bad = first_out_of_range(job.spec->type, job.spec->options.checks, elements)) {
+  if (const auto bad = first_bad_cell(job.spec->type, checks,
+                                      source.subspan(first * size, (end - first) * size))) {
     lower_to(job.first_bad_element, first + *bad);
   }
 }
 
+/// Of a job's summands, the one that the kernel can take, and whether there are others.
+struct SumPlan {
+  const Summand* in_kernel = nullptr;
+  bool has_others = false;
+
+  explicit SumPlan(const PassJob& job) {
+    if (job.summands == nullptr) return;
+    for (const Summand& summand : *job.summands) {
+      if (!summand.takes_from(job)) continue;
+      if (in_kernel == nullptr && summand.is_plain(job)) {
+        in_kernel = &summand;
+      } else {
+        has_others = true;
+      }
+    }
+  }
+};
+
 }  // namespace
 
 struct Pass::Worker {
-  const ArraySpec* checked = nullptr;
-  LaneRange range;
-  alignas(64) std::array<std::byte, block_bytes> gathered;
+  explicit Worker(std::mutex* shared_sums) : sums_mutex(shared_sums) {}
+  ~Worker() { hand_in_sum(); }
 
   LaneRange range_of(const PassJob& job) {
     if (!job.check) return {};
-    if (std::exchange(checked, job.spec) != job.spec)
-      range = lane_range(job.spec->type, job.spec->options.checks);
+    const std::span<const Checks> checks = job.spec->checks_of(job.plane);
+    if (checks.size() > 1) return {};
+    if (std::exchange(checked, job.spec) != job.spec || checks[0] != last_checks) {
+      last_checks = checks[0];
+      range = lane_range(job.spec->type, last_checks);
+    }
     return range;
   }
+
+  /// Good until the next call.
+  ExactSum& sum_for(const Summand& summand) {
+    if (sums_mutex == nullptr) return *summand.total;
+    if (summand.total != total) hand_in_sum();
+    total = summand.total;
+    return own_sum;
+  }
+
+  void hand_in_sum() {
+    if (total == nullptr) return;
+    const std::scoped_lock lock(*sums_mutex);
+    total->add(std::exchange(own_sum, {}));
+  }
+
+  std::mutex* sums_mutex;  // Null if it works alone.
+  ExactSum* total = nullptr;
+  ExactSum own_sum;
+  const ArraySpec* checked = nullptr;
+  Checks last_checks;
+  LaneRange range;
+  alignas(64) std::array<std::byte, block_bytes> gathered;
 };
 
 void Pass::clear() {
@@ -78,7 +123,7 @@ void Pass::run_host_jobs() {
   if (team_.has_helpers() && read_ >= threads_from) {
     run_on_team();
   } else {
-    Worker worker;
+    Worker worker(nullptr);
     const auto run_whole = [&](std::size_t at) { run_blocks(worker, at, 0, blocks_in(jobs_[at])); };
     const std::size_t half = jobs_.size() / 2;
     std::size_t paired = 0;
@@ -108,9 +153,11 @@ bool Pass::run_pair(Worker& worker, std::size_t first, std::size_t second) {
   const PassJob& one = jobs_[first];
   const std::size_t bytes = one.source.size();
   const auto fits = [&](const PassJob& job) {
-    return job.spec == one.spec && job.check == one.check && job.source.size() == bytes &&
-           job.striding == Striding::none && job.checksums != nullptr &&
-           job.destination != nullptr &&
+    return job.spec == one.spec && job.check == one.check && job.summands == nullptr &&
+           (job.plane == one.plane ||
+            job.spec->checks_of(job.plane)[0] == one.spec->checks_of(one.plane)[0]) &&
+           job.source.size() == bytes && job.striding == Striding::none &&
+           job.checksums != nullptr && job.destination != nullptr &&
            reinterpret_cast<std::uintptr_t>(job.destination) % 64 == 0;
   };
   if (!streaming_ || bytes == 0 || bytes % 1024 != 0 || bytes > block_bytes / 2 || !fits(one) ||
@@ -137,36 +184,67 @@ bool Pass::run_pair(Worker& worker, std::size_t first, std::size_t second) {
   return result.both_in_range;
 }
 
+const std::byte* Pass::start_after(std::size_t index) const {
+  if (index + 1 == jobs_.size()) return nullptr;
+  const PassJob& job = jobs_[index + 1];
+  return job.striding == Striding::none ? job.source.data()
+                                        : job.patch->data + (job.plane * job.patch->strides()[0]);
+}
+
 void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, std::uint64_t end) {
   if (first == end) return;
   PassJob& job = jobs_[index];
   std::span<const std::byte> source = job.source;
-  if (job.striding == Striding::scatter) {
-    move_strided(job, const_cast<std::byte*>(source.data()));
-    return;
+  const std::byte* const next_job = start_after(index);
+  StridedBytes strided{};
+  if (job.striding != Striding::none) {
+    strided = strided_bytes(job);
+    strided.next = next_job;
   }
-  if (job.striding == Striding::gather) {
-    move_strided(job, worker.gathered.data());
+  if (job.striding == Striding::scatter)
+    return kernel_.scatter(source.data(), source.size(), strided, streaming_);
+
+  // What the kernel cannot do in passing takes a second look at the block, which must be in a row.
+  bool is_in_a_row = job.striding == Striding::none;
+  const auto bring_into_row = [&] {
+    if (std::exchange(is_in_a_row, true)) return;
+    gather(strided, std::span(worker.gathered).first(source.size()));
     source = {worker.gathered.data(), source.size()};
-  }
+  };
   const LaneRange range = worker.range_of(job);
+  const SumPlan sums(job);
+  const bool is_unchecked = job.check && range.lane == Lane::none;
+  if (is_unchecked || sums.has_others) bring_into_row();
+
   const bool hash = job.checksums != nullptr || job.expected != nullptr;
-  const std::byte* const next_job =
-      index + 1 < jobs_.size() ? jobs_[index + 1].source.data() : nullptr;
+  const bool needs_kernel =
+      hash || job.destination != nullptr || range.lane != Lane::none || sums.in_kernel != nullptr;
   for (std::uint64_t block = first; block < end; ++block) {
     const std::uint64_t offset = block * block_bytes;
     if (job.checksums != nullptr) __builtin_prefetch(job.checksums + block, 1);
     const std::size_t bytes = std::min<std::uint64_t>(block_bytes, source.size() - offset);
     const BlockResult result =
-        kernel_.run({source.data() + offset, job.destination ? job.destination + offset : nullptr,
-                     bytes, hash, streaming_, range.lane, range.min, range.max,
-                     offset + bytes == source.size() ? next_job : nullptr});
+        !needs_kernel
+            ? BlockResult{0, true}
+            : kernel_.run({source.data() + offset,
+                           job.destination ? job.destination + offset : nullptr, bytes, hash,
+                           streaming_, range.lane, range.min, range.max,
+                           offset + bytes == source.size() ? next_job : nullptr,
+                           is_in_a_row ? nullptr : &strided,
+                           sums.in_kernel != nullptr ? &worker.sum_for(*sums.in_kernel) : nullptr,
+                           job.patch != nullptr ? job.patch->weight : 1});
     if (job.checksums != nullptr) job.checksums[block] = result.checksum;
     if (job.expected != nullptr && job.expected[block] != result.checksum) {
       lower_to(job.first_damaged_block, block);
     }
-    if (job.check && (range.lane == Lane::none || !result.in_range)) {
+    if (is_unchecked || !result.in_range) {
+      bring_into_row();
       find_bad_element(job, source, offset, bytes);
+    }
+    if (!sums.has_others) continue;
+    for (const Summand& summand : *job.summands) {
+      if (&summand != sums.in_kernel && summand.takes_from(job))
+        summand.add(job, offset, source.subspan(offset, bytes), worker.sum_for(summand));
     }
   }
 }
@@ -179,7 +257,7 @@ void Pass::run_on_team() {
   std::atomic<std::uint64_t> next = 0;
   auto work = [&] {
     const DefaultFloatEnv float_env;  // A helper has the traps of the thread that started it.
-    Worker worker;
+    Worker worker(&sums_mutex_);
     std::size_t index = 0;
     for (std::uint64_t block = 0; (block = next.fetch_add(blocks_per_share)) < blocks;) {
       for (const std::uint64_t end = std::min(blocks, block + blocks_per_share); block < end;) {

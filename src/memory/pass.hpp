@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -12,7 +13,7 @@
 
 namespace belay::detail {
 
-/// Copies, hashes, verifies and checks a batch of arrays, reading each byte once.
+/// Copies, hashes, verifies, checks and sums a batch of arrays, reading each byte once.
 class Pass {
  public:
   explicit Pass(int threads) : team_(threads), most_waiting_(threads > 1 ? 4096 : 64) {}
@@ -28,7 +29,8 @@ class Pass {
     if (jobs_.size() == most_waiting_) run_host_jobs();
     jobs_.push_back(job);
     read_ += job.source.size();
-    if (job.destination != nullptr) written_ += job.source.size();
+    if (job.destination != nullptr || job.striding == Striding::scatter)
+      written_ += job.source.size();
   }
   /// Returns each array's first job that has found something, in the order of their names.
   /// The host does its arrays while the GPU does its own, and both are done on return.
@@ -40,6 +42,8 @@ class Pass {
 
   void run_host_jobs();
   void run_blocks(Worker& worker, std::size_t index, std::uint64_t first, std::uint64_t end);
+  /// Where the job after this one begins in the live state, or null.
+  [[nodiscard]] const std::byte* start_after(std::size_t index) const;
   /// False if they are no such pair as the kernel takes, or need a closer look.
   bool run_pair(Worker& worker, std::size_t first, std::size_t second);
   void run_on_team();
@@ -56,6 +60,7 @@ class Pass {
   std::uint64_t read_ = 0;     // By the jobs that wait.
   std::uint64_t written_ = 0;  // On the host, since clear().
   bool streaming_ = false;
+  std::mutex sums_mutex_;
 };
 
 }  // namespace belay::detail

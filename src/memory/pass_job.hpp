@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "base/array_spec.hpp"
 #include "mallocplus/device_context.hpp"
@@ -15,6 +16,8 @@ inline constexpr std::uint64_t nowhere = UINT64_MAX;
 /// For a piece of a patch that is not in a row. A gather reads from the patch, and takes only the
 /// length of its source; a scatter writes its source into the patch, and does nothing else.
 enum class Striding : std::uint8_t { none, gather, scatter };
+
+struct Summand;
 
 /// The part of one array, or of one piece of a patch, in a pass. Whatever is null is left out.
 struct PassJob {
@@ -31,7 +34,10 @@ struct PassJob {
   DeviceContext* gpu = nullptr;  ///< Set if either side is on the device.
   const LivePatch* patch = nullptr;
   std::uint64_t patch_offset = 0;  ///< Of the piece, in bytes.
+  std::size_t plane = 0;           ///< Of a field: the one that the piece lies in.
+  const std::vector<Summand>* summands = nullptr;
 
+  /// If the elements take turns with their checks, it counts whole turns.
   std::uint64_t first_bad_element = nowhere;
   std::uint64_t first_damaged_block = nowhere;
 };

@@ -1,9 +1,9 @@
 #include "memory/patch_capture.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "base/fail.hpp"
+#include "base/mix.hpp"
 #include "mallocplus/entry_table.hpp"
 #include "memory/patch_jobs.hpp"
 
@@ -63,13 +63,15 @@ class EarlierPatches {
 
 class PatchPlanner {
  public:
-  PatchPlanner(Pass& pass, Entry& entry)
+  PatchPlanner(Pass& pass, Entry& entry, DeclaredSums* sums)
       : pass_(&pass),
+        shared_spec_(entry.spec),
         spec_(*entry.spec),
         live_(entry.patches()->list(spec_)),
 
         gpu_(entry.space() == Space::device ? entry.table->spaces().gpu().get() : nullptr),
-        piece_bytes_(patch_piece_bytes(spec_)),
+        cutter_(spec_),
+        summands_(sums != nullptr ? sums->prepare(entry) : nullptr),
         audits_(entry.table->spaces().host_pool().kind() == BufferPool::Kind::write_protected) {
     forget_copies_before_restore(*entry.patches(), entry.table->restores);
     if (std::ranges::any_of(live_.listed(), &LivePatch::version))
@@ -89,44 +91,42 @@ class PatchPlanner {
           [&](const LivePatch& patch) { patch.note = earlier.find(patch) != nullptr ? 1 : 0; });
     }
     const auto check = [&](const LivePatch& patch) {
-      if (earlier_ && patch.note != 0) return;
-      for_each_piece(patch, [&](std::uint64_t offset, std::uint64_t bytes) {
-        PassJob job = reading_patch(spec_, patch, offset, bytes, nullptr, gpu_);
-        job.check = true;
-        pass_->add(job);
-      });
+      const bool is_unchanged = earlier_ && patch.note != 0;
+      if (is_unchanged && summands_ == nullptr) return;
+      cutter_.for_each(patch.elements,
+                       [&](const PieceCut& cut) { read(patch, cut, nullptr, nullptr); });
     };
     live_.for_each_by_address(check, [](const LivePatch&) {});
   }
 
-  std::shared_ptr<SavedPatches> plan_copy(SnapshotMemory& memory, bool checksums) {
-    if (earlier_ && earlier_->has_checksums != checksums) earlier_.reset();
-    memory.budget().require_pair(gpu_ == nullptr ? spec_.bytes_of(live_.elements()) : 0);
+  std::shared_ptr<SavedPatches> plan_copy(SnapshotMemory& memory, const CaptureOptions& options) {
+    const bool checksums = options.checksums;
+    const bool borrows = options.borrows && gpu_ == nullptr;
+    if (earlier_ && (borrows || earlier_->has_checksums != checksums)) earlier_.reset();
+    memory.budget().require_pair(gpu_ == nullptr && !borrows ? spec_.bytes_of(live_.elements())
+                                                             : 0);
     std::uint64_t count = 0;
-    for (const LivePatch& patch : live_.listed()) {
-      count += patch_piece_count(patch.elements * spec_.row_bytes, piece_bytes_);
-    }
+    for (const LivePatch& patch : live_.listed()) count += cutter_.count(patch.elements);
     copy_ = std::make_shared<SavedPatches>(
-        spec_, live_.size(), count,
+        shared_spec_, live_.size(), count,
         memory.acquire(Space::host, SavedPatches::index_bytes(spec_, live_.size(), count)));
     copy_->has_checksums = checksums;
-    const std::vector<std::uint32_t> slab_numbers = share_slabs(fill_index(), memory);
 
+    const std::vector<std::uint32_t> slab_numbers = share_slabs(fill_index(), memory);
+    if (borrows) note_addresses();
     PatchPiece* const pieces = copy_->pieces().data();
     const auto copy = [&](const LivePatch& patch) {
       PatchPiece* next = pieces + patch.note;
-      for_each_piece(patch, [&](std::uint64_t offset, std::uint64_t bytes) {
+      cutter_.for_each(patch.elements, [&](const PieceCut& cut) {
         PatchPiece& piece = *next++;
         if (earlier_ && piece.slab != not_shared && slab_numbers[piece.slab] != not_shared) {
           piece.slab = slab_numbers[piece.slab];
-          if (audits_) audit(patch, offset, piece);
+          if (audits_) audit(patch, cut, piece);
+          if (summands_ != nullptr) read(patch, cut, nullptr, nullptr);
           return;
         }
-        PassJob job =
-            reading_patch(spec_, patch, offset, bytes, place_piece(piece, bytes, memory), gpu_);
-        job.check = spec_.options.checks.enabled;
-        job.checksums = checksums ? &piece.checksum : nullptr;
-        pass_->add(job);
+        read(patch, cut, borrows ? nullptr : place_piece(piece, cut.bytes, memory),
+             checksums ? &piece.checksum : nullptr);
       });
     };
     live_.for_each_by_address(
@@ -135,12 +135,26 @@ class PatchPlanner {
   }
 
  private:
-  template <class Visit>
-  void for_each_piece(const LivePatch& patch, Visit&& visit) const {
-    const std::uint64_t bytes = patch.elements * spec_.row_bytes;
-    for (std::uint64_t offset = 0; offset < bytes; offset += piece_bytes_) {
-      visit(offset, std::min(piece_bytes_, bytes - offset));
-    }
+  void read(const LivePatch& patch, const PieceCut& cut, std::byte* copy,
+            std::uint64_t* checksum) const {
+    PassJob job = reading_patch(spec_, patch, cut, copy, gpu_);
+    job.check = std::ranges::any_of(spec_.checks_of(cut.plane), &Checks::enabled);
+    job.checksums = checksum;
+    job.summands = summands_;
+    if (job.check || copy != nullptr || checksum != nullptr || summands_ != nullptr)
+      pass_->add(job);
+  }
+
+  void note_addresses() const {
+    std::uint64_t number = 0;
+    live_.for_each_by_key([&](const LivePatch& patch) {
+      copy_->borrowed.push_back(reinterpret_cast<std::uintptr_t>(patch.data));
+      copy_->borrowed.insert(copy_->borrowed.end(), patch.strides(),
+                             patch.strides() + patch.dimensions);
+      for (PatchPiece& piece : copy_->pieces().subspan(patch.note, cutter_.count(patch.elements)))
+        piece.offset = number;
+      ++number;
+    });
   }
 
   // A kernel that followed a host pointer would take the GPU down. Asking about every patch would
@@ -149,8 +163,8 @@ class PatchPlanner {
     const auto first = std::ranges::find_if(live_.listed(), &LivePatch::elements);
     if (first == live_.listed().end() || gpu_->device().holds(first->data)) return;
     fail(ErrorCode::invalid_argument,
-         "it is flagged on_device, but patch {} is not plain memory of the registry's GPU",
-         first->key);
+         "it is flagged on_device, but {} is not plain memory of the registry's GPU",
+         spec_.patch_name(first->key));
   }
 
   // Notes each patch's first piece. Unchanged pieces name the earlier copy's slabs for now. Returns
@@ -169,16 +183,19 @@ class PatchPlanner {
       *row++ = elements;
       for (const std::uint64_t extent : patch.shape()) *row++ = extent;
       *version++ = patch.version;
-      key_hash = ((std::rotl(key_hash, 29) ^ patch.key) * 0x9e3779b97f4a7c15) + 1;
+      key_hash = mix(key_hash, patch.key) + 1;
+      for (const std::uint64_t extent : patch.shape().first(spec_.field ? patch.dimensions : 0))
+        key_hash = mix(key_hash, extent);
       patch.note = piece;
       const PatchPiece* unchanged = earlier.find(patch);
-      for_each_piece(patch, [&](std::uint64_t offset, std::uint64_t bytes) {
+      cutter_.for_each(patch.elements, [&](const PieceCut& cut) {
+        const std::uint64_t bytes = cut.bytes;
         unplaced_ += padded_piece(bytes);
         if (unchanged != nullptr) reused[unchanged->slab] += padded_piece(bytes);
         pieces[piece] = unchanged != nullptr
                             ? *unchanged++
                             : PatchPiece{0, 0, 0, not_shared, static_cast<std::uint32_t>(bytes)};
-        pieces[piece++].start = (elements * spec_.row_bytes) + offset;
+        pieces[piece++].start = (elements * spec_.row_bytes) + cut.offset;
       });
       elements += patch.elements;
     });
@@ -220,19 +237,21 @@ class PatchPlanner {
     return slab.buffer.data() + std::exchange(slab.bytes, slab.bytes + padded);
   }
 
-  void audit(const LivePatch& patch, std::uint64_t offset, const PatchPiece& piece) const {
+  void audit(const LivePatch& patch, const PieceCut& cut, const PatchPiece& piece) const {
     if (!copy_->has_checksums || (gpu_ != nullptr && patch.is_strided)) return;
-    PassJob job = reading_patch(spec_, patch, offset, piece.bytes, nullptr, gpu_);
+    PassJob job = reading_patch(spec_, patch, cut, nullptr, gpu_);
     job.expected = &piece.checksum;
     pass_->add(job);
   }
 
   Pass* pass_;
+  const SpecPtr& shared_spec_;
   const ArraySpec& spec_;
   const LivePatches& live_;
 
   DeviceContext* gpu_;
-  std::uint64_t piece_bytes_;
+  PieceCutter cutter_;
+  const std::vector<Summand>* summands_;
   bool audits_;
   SavedPatchesPtr earlier_;
   std::shared_ptr<SavedPatches> copy_;
@@ -243,26 +262,26 @@ class PatchPlanner {
 }  // namespace
 
 std::shared_ptr<SavedPatches> plan_patch_copy(Pass& pass, Entry& entry, SnapshotMemory& memory,
-                                              bool checksums) {
-  return PatchPlanner(pass, entry).plan_copy(memory, checksums);
+                                              const CaptureOptions& options) {
+  return PatchPlanner(pass, entry, options.sums).plan_copy(memory, options);
 }
 
 void finish_patch_copy(Entry& entry, const std::shared_ptr<SavedPatches>& copy, bool is_good) {
   copy->seal();
   auto& copies = entry.patches()->copies;
   std::erase_if(copies, [](const auto& held) { return held.expired(); });
-  if (is_good) copies.emplace_back(copy);
+  if (is_good && copy->borrowed.empty()) copies.emplace_back(copy);
 }
 
-SavedPatchesPtr plan_patch_check(Pass& pass, Entry& entry) {
-  PatchPlanner planner(pass, entry);
+SavedPatchesPtr plan_patch_check(Pass& pass, Entry& entry, DeclaredSums* sums) {
+  PatchPlanner planner(pass, entry, sums);
   if (planner.checks_in_place()) {
     planner.plan_check();
     return nullptr;
   }
   const Budget unlimited(entry.table->spaces());
   SnapshotMemory memory(unlimited, UINT64_MAX);
-  return planner.plan_copy(memory, true);
+  return planner.plan_copy(memory, {unlimited});
 }
 
 }  // namespace belay::detail

@@ -9,8 +9,8 @@
 namespace belay::detail {
 
 PatchDelivery::PatchDelivery(Spaces& spaces, SpecPtr spec, PatchSet* target,
-                             const SavedPatches& saved, bool zeros)
-    : spaces_(&spaces), spec_(std::move(spec)), saved_(saved) {
+                             const SavedPatches& saved, bool zeros, Filler filler)
+    : spaces_(&spaces), spec_(std::move(spec)), saved_(saved), filler_(std::move(filler)) {
   if (zeros) {
     saved_.slabs.clear();
     zeros_ = (spec_->has(on_device) ? spaces.gpu()->pinned_pool() : spaces.host_pool())
@@ -20,7 +20,9 @@ PatchDelivery::PatchDelivery(Spaces& spaces, SpecPtr spec, PatchSet* target,
   for (Slab& slab : saved_.slabs) bring_within_reach(slab);
 
   if (target == nullptr || !target->lister) {
-    for (std::uint64_t at = 0; at < saved_.size(); ++at)
+    keeps_owned_ =
+        filler_ && target != nullptr && target->owned.sorted() == saved_.copy_of_table().patches();
+    for (std::uint64_t at = 0; at < saved_.size() && !keeps_owned_; ++at)
       owned_.add(spaces, *spec_, saved_.info(at));
   } else if (target->allocator) {
     wanted_.reserve(saved_.size());
@@ -45,19 +47,20 @@ void PatchDelivery::bring_within_reach(Slab& slab) const {
 
 void PatchDelivery::require_saved_shapes(const LivePatches& live) const {
   const auto fail_missing = [&](std::uint64_t at) {
-    fail(ErrorCode::size_mismatch, "patch {} is to be restored on this rank, which lacks it",
-         saved_.info(at).key);
+    fail(ErrorCode::size_mismatch, "{} is to be restored on this rank, which lacks it",
+         spec_->patch_name(saved_.info(at).key));
   };
   std::uint64_t at = 0;
   live.for_each_by_key([&](const LivePatch& patch) {
     if (at == saved_.size() || saved_.row(at)[patch_row::key] > patch.key) {
-      fail(ErrorCode::size_mismatch, "this rank has a patch {}, which is not to be restored on it",
-           patch.key);
+      fail(ErrorCode::size_mismatch, "this rank has {}{}, which is not to be restored on it",
+           spec_->field ? "" : "a ", spec_->patch_name(patch.key));
     }
     if (saved_.row(at)[patch_row::key] < patch.key) fail_missing(at);
     if (!std::ranges::equal(saved_.row(at).subspan(patch_row::shape), patch.shape())) {
-      fail(ErrorCode::size_mismatch, "patch {} was saved with the shape {}, but has {}", patch.key,
-           to_string(saved_.info(at).shape), to_string(Shape(patch.shape())));
+      fail(ErrorCode::size_mismatch, "{} was saved with the shape {}, but has {}",
+           spec_->patch_name(patch.key), to_string(saved_.info(at).shape),
+           to_string(Shape(patch.shape())));
     }
     ++at;
   });
@@ -67,7 +70,7 @@ void PatchDelivery::require_saved_shapes(const LivePatches& live) const {
 void PatchDelivery::allocate(PatchSet& set) {
   set.copies.clear();
   if (!set.lister) {
-    set.owned = std::move(owned_);
+    if (!keeps_owned_) set.owned = std::move(owned_);
   } else if (set.allocator) {
     call_application(set.allocator, wanted_);
   }
@@ -76,15 +79,24 @@ void PatchDelivery::allocate(PatchSet& set) {
 void PatchDelivery::fill(PatchSet& set, Pass& pass) const {
   const LivePatches& live = set.list(*spec_);
   require_saved_shapes(live);
-  DeviceContext* const gpu = spec_->has(on_device) ? spaces_->gpu().get() : nullptr;
-  auto piece = saved_.pieces().begin();
+  if (filler_) return filler_(live);
+
+  const PieceCutter cutter(*spec_);
+  std::uint64_t pieces = 0;
   live.for_each_by_key([&](const LivePatch& patch) {
-    const std::uint64_t bytes = patch.elements * spec_->row_bytes;
-    for (std::uint64_t offset = 0; offset < bytes; offset += (piece++)->bytes) {
-      const auto source = zeros_ ? std::span(zeros_.data(), piece->bytes) : saved_.bytes_of(*piece);
-      pass.add(writing_patch(*spec_, patch, offset, source, gpu));
-    }
+    patch.note = std::exchange(pieces, pieces + cutter.count(patch.elements));
   });
+  DeviceContext* const gpu = spec_->has(on_device) ? spaces_->gpu().get() : nullptr;
+  const PatchPiece* const first = saved_.pieces().data();
+  const auto fill_patch = [&](const LivePatch& patch) {
+    const PatchPiece* piece = first + patch.note;
+    cutter.for_each(patch.elements, [&](const PieceCut& cut) {
+      pass.add(writing_patch(*spec_, patch, cut,
+                             zeros_ ? zeros_.data() : saved_.bytes_of(*piece++).data(), gpu));
+    });
+  };
+  live.for_each_by_address(fill_patch,
+                           [&](const LivePatch& patch) { __builtin_prefetch(first + patch.note); });
 }
 
 void plan_patch_verification(Pass& pass, const ArraySpec& spec, const SavedPatches& saved,

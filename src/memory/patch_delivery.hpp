@@ -11,10 +11,14 @@ namespace belay::detail {
 /// Saved patches on their way back into a name.
 class PatchDelivery {
  public:
+  /// Writes the values into the patches. It may be collective.
+  using Filler = std::function<void(const LivePatches&)>;
+
   /// Does all that can fail outside the application's callbacks, and changes nothing. `target` is
-  /// null for a name that has yet to be made. With `zeros`, only the shapes are restored.
+  /// null for a name that has yet to be made. With `zeros` or a filler, only the shapes are taken
+  /// from `saved`.
   PatchDelivery(Spaces& spaces, SpecPtr spec, PatchSet* target, const SavedPatches& saved,
-                bool zeros);
+                bool zeros, Filler filler = {});
 
   /// Gives the set the saved keys and shapes.
   void allocate(PatchSet& set);
@@ -29,6 +33,8 @@ class PatchDelivery {
   SpecPtr spec_;
   SavedPatches saved_;
   Buffer zeros_;
+  Filler filler_;
+  bool keeps_owned_ = false;
   OwnedPatches owned_;
   std::vector<PatchInfo> wanted_;
 };

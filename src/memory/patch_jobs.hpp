@@ -4,45 +4,66 @@
 #include <cstdint>
 #include <span>
 
+#include "base/strides.hpp"
 #include "mallocplus/live_patches.hpp"
 #include "memory/pass_job.hpp"
+#include "memory/saved_patches.hpp"
 
 // The jobs of a pass that read or write one piece of a live patch.
 
 namespace belay::detail {
 
-/// Reads `bytes` from `offset` of the patch's elements in a row, and copies them to `copy` unless
-/// that is null. A strided patch on the GPU needs one. `gpu` is set for a patch on the GPU, whose
-/// kernels also reach pinned memory.
-inline PassJob reading_patch(const ArraySpec& spec, const LivePatch& patch, std::uint64_t offset,
-                             std::size_t bytes, std::byte* copy, DeviceContext* gpu) {
+/// Reads the piece, and copies it to `copy` unless that is null. A strided patch on the GPU needs
+/// one. `gpu` is set for a patch on the GPU, whose kernels also reach pinned memory.
+inline PassJob reading_patch(const ArraySpec& spec, const LivePatch& patch, const PieceCut& cut,
+                             std::byte* copy, DeviceContext* gpu) {
   const Space space = gpu != nullptr ? Space::device : Space::host;
   return {.spec = &spec,
-          .source = {patch.is_strided ? patch.data : patch.data + offset, bytes},
+          .source = {patch.is_strided ? patch.data : patch.data + cut.offset, cut.bytes},
           .destination = copy,
           .striding = patch.is_strided ? Striding::gather : Striding::none,
           .source_space = space,
           .destination_space = space,
           .gpu = gpu,
           .patch = &patch,
-          .patch_offset = offset};
+          .patch_offset = cut.offset,
+          .plane = cut.plane};
 }
 
-inline PassJob writing_patch(const ArraySpec& spec, const LivePatch& patch, std::uint64_t offset,
-                             std::span<const std::byte> bytes, DeviceContext* gpu) {
-  PassJob job = reading_patch(spec, patch, offset, bytes.size(), nullptr, gpu);
-  job.source = bytes;
+inline PassJob writing_patch(const ArraySpec& spec, const LivePatch& patch, const PieceCut& cut,
+                             const std::byte* source, DeviceContext* gpu) {
+  PassJob job = reading_patch(spec, patch, cut, nullptr, gpu);
+  job.source = {source, cut.bytes};
   if (patch.is_strided) {
     job.striding = Striding::scatter;
   } else {
-    job.destination = patch.data + offset;
+    job.destination = patch.data + cut.offset;
   }
   return job;
 }
 
-/// On the host: moves the bytes of a strided job between its patch and `row`.
-void move_strided(const PassJob& job, std::byte* row);
+/// The plane of its patch that a job's piece lies in.
+inline StridedBytes strided_bytes(const PassJob& job) {
+  const LivePatch& patch = *job.patch;
+  StridedBytes bytes{patch.data,       patch.extents,       patch.strides(),
+                     patch.dimensions, job.spec->row_bytes, job.patch_offset};
+  if (!job.spec->field || job.spec->field->first_axis() == 0) return bytes;
+  bytes.data += job.plane * bytes.strides[0];
+  ++bytes.extents;
+  ++bytes.strides;
+  --bytes.dimensions;
+  std::uint64_t before = job.plane * bytes.element_bytes;
+  for (std::size_t dimension = 0; dimension < bytes.dimensions; ++dimension)
+    before *= bytes.extents[dimension];
+  bytes.offset -= before;
+  return bytes;
+}
+
 /// Where element number `element` of the job is in its patch.
-std::byte* address_in_patch(const PassJob& job, std::uint64_t element);
+inline std::byte* address_in_patch(const PassJob& job, std::uint64_t element) {
+  const LivePatch& patch = *job.patch;
+  return patch.data + strided_offset((job.patch_offset / job.spec->row_bytes) + element,
+                                     patch.extents, patch.strides(), patch.dimensions);
+}
 
 }  // namespace belay::detail

@@ -13,7 +13,8 @@ void hand_over_patches(Entry& restored, const SpecPtr& spec, PatchSet& set) {
   const Budget unlimited(spaces);
   SnapshotMemory memory(unlimited, UINT64_MAX);
   Pass pass(1);
-  const SavedPatchesPtr copy = plan_patch_copy(pass, restored, memory, false);
+  const SavedPatchesPtr copy =
+      plan_patch_copy(pass, restored, memory, {.budget = unlimited, .checksums = false});
   pass.run();
   PatchDelivery delivery(spaces, spec, &set, *copy, false);
   delivery.allocate(set);
@@ -41,6 +42,22 @@ EntryPtr register_patches(EntryTable& table, SpecPtr spec, std::unique_ptr<Patch
   return entry;
 }
 
+void register_bound(EntryTable& table, const SpecPtr& spec, PatchLister list,
+                    PatchAllocator allocate) {
+  if (!list) {
+    fail(ErrorCode::invalid_argument, at_array(spec->name),
+         "the function that lists its {} is empty", spec->field ? "boxes" : "patches");
+  }
+  if (spec->has(by_reference)) {
+    fail(ErrorCode::invalid_argument, at_array(spec->name),
+         "bound patches are shared through Patch::version, not by_reference");
+  }
+  auto set = std::make_unique<PatchSet>();
+  set->lister = std::move(list);
+  set->allocator = std::move(allocate);
+  register_patches(table, spec, std::move(set));
+}
+
 }  // namespace
 }  // namespace detail
 
@@ -58,18 +75,35 @@ void Registry::bind_patches(const std::string& name, ElementType type, std::size
                             ArrayOptions options) {
   const auto spec =
       detail::make_patch_spec(name, std::move(type), std::move(options), {dimensions});
-  if (!list) {
-    detail::fail(ErrorCode::invalid_argument, detail::at_array(name),
-                 "the function that lists its patches is empty");
+  detail::register_bound(*table_, spec, std::move(list), std::move(allocate));
+}
+
+void Registry::bind_field(const std::string& name, ElementType type, const FieldOptions& options,
+                          std::function<void(AnyFieldBoxes&)> list, BoxAllocator allocate) {
+  const auto field =
+      detail::blaming(name, [&] { return std::make_shared<const detail::FieldSpec>(options); });
+  const auto spec = detail::make_patch_spec(
+      name, std::move(type),
+      {.flags = options.flags, .checks = options.checks, .attributes = options.attributes},
+      {field->patch_dimensions()}, field);
+  detail::PatchLister lister;
+  if (list) {
+    lister = [spec, list = std::move(list)](AnyPatchList& patches) {
+      AnyFieldBoxes boxes(*spec->field, spec->row_bytes, patches);
+      list(boxes);
+    };
   }
-  if (spec->has(by_reference)) {
-    detail::fail(ErrorCode::invalid_argument, detail::at_array(name),
-                 "bound patches are shared through Patch::version, not by_reference");
+  PatchAllocator allocator;
+  if (allocate) {
+    allocator = [field, allocate = std::move(allocate)](std::span<const PatchInfo> patches) {
+      std::vector<BoxInfo> boxes;
+      boxes.reserve(patches.size());
+      for (const auto& [key, shape] : patches)
+        boxes.push_back(field->info_of(field->box_of(key, shape.extents())));
+      allocate(boxes);
+    };
   }
-  auto set = std::make_unique<detail::PatchSet>();
-  set->lister = std::move(list);
-  set->allocator = std::move(allocate);
-  detail::register_patches(*table_, spec, std::move(set));
+  detail::register_bound(*table_, spec, std::move(lister), std::move(allocator));
 }
 
 }  // namespace belay

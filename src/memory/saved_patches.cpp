@@ -30,52 +30,42 @@ std::uint64_t SavedPatches::index_bytes(const ArraySpec& spec, std::uint64_t pat
          (pieces * sizeof(PatchPiece));
 }
 
-SavedPatches::SavedPatches(const ArraySpec& spec, std::uint64_t patches, std::uint64_t pieces,
+SavedPatches::SavedPatches(SpecPtr spec, std::uint64_t patches, std::uint64_t pieces,
                            Buffer index_buffer)
     : index(std::move(index_buffer)),
-      element_bytes_(spec.row_bytes),
-      row_words_(patch_row_words(spec)),
+      spec_(std::move(spec)),
+      row_words_(patch_row_words(*spec_)),
       patches_(patches),
       pieces_(pieces) {}
 
-std::shared_ptr<SavedPatches> SavedPatches::from_table(const ArraySpec& spec, BufferPool& pool,
-                                                       std::span<const std::uint64_t> table,
-                                                       Buffer data) {
-  const std::size_t row_words = patch_row_words(spec);
-  const std::uint64_t piece_bytes = patch_piece_bytes(spec);
-  const std::uint64_t count = table.size() / row_words;
-  const auto row_at = [&](std::uint64_t at) { return table.subspan(at * row_words, row_words); };
-  std::vector<KeyedPlace> order(count);
-  std::vector<std::uint64_t> offsets(count + 1);
-  std::uint64_t piece_count = 0;
-  for (std::uint64_t at = 0; at < count; ++at) {
-    const std::uint64_t bytes = spec.bytes_of(elements_in(row_at(at)));
-    order[at] = {row_at(at)[patch_row::key], at};
-    offsets[at + 1] = offsets[at] + bytes;
-    piece_count += patch_piece_count(bytes, piece_bytes);
-  }
-  std::vector<KeyedPlace> spare;
-  sort_by_key(order, spare);
+std::shared_ptr<SavedPatches> SavedPatches::from_table(const SpecPtr& spec, BufferPool& pool,
+                                                       const PatchTable& table, Buffer data) {
+  const PieceCutter cutter(*spec);
+  const std::vector<KeyedPlace> order = table.by_key();
   if (const auto twice = std::ranges::adjacent_find(order, {}, &KeyedPlace::key);
       twice != order.end()) {
     fail(ErrorCode::duplicate_name, "two ranks saved a patch with the key {}", twice->key);
   }
+  std::uint64_t piece_count = 0;
+  for (std::uint64_t at = 0; at < table.size(); ++at)
+    piece_count += cutter.count(elements_in(table.row(at)));
+  const std::uint64_t first = table.size() == 0 ? 0 : table.offset(0);
 
-  auto saved = std::make_shared<SavedPatches>(spec, count, piece_count,
-                                              pool.acquire(index_bytes(spec, count, piece_count)));
-  saved->slabs.push_back({std::move(data), offsets.back()});
+  auto saved = std::make_shared<SavedPatches>(
+      spec, table.size(), piece_count, pool.acquire(index_bytes(*spec, table.size(), piece_count)));
+  saved->slabs.push_back({std::move(data), spec->bytes_of(table.end() - first)});
   auto piece = saved->pieces().begin();
   std::uint64_t start = 0;
-  for (std::uint64_t at = 0; at < count; ++at) {
-    const std::uint64_t place = order[at].place;
-    std::ranges::copy(row_at(place), saved->row(at).begin());
-    saved->row(at)[patch_row::offset] = start / spec.row_bytes;
+  for (std::uint64_t at = 0; at < table.size(); ++at) {
+    const auto row = table.row(order[at].place);
+    std::ranges::copy(row, saved->row(at).begin());
+    saved->row(at)[patch_row::offset] = start / spec->row_bytes;
     saved->versions()[at] = 0;
-    for (auto offset = offsets[place]; offset < offsets[place + 1]; offset += piece_bytes) {
-      const std::uint64_t bytes = std::min(piece_bytes, offsets[place + 1] - offset);
-      *piece++ = {start, 0, offset, 0, static_cast<std::uint32_t>(bytes)};
-      start += bytes;
-    }
+    const std::uint64_t offset = (row[patch_row::offset] - first) * spec->row_bytes;
+    cutter.for_each(elements_in(row), [&](const PieceCut& cut) {
+      *piece++ = {start, 0, offset + cut.offset, 0, static_cast<std::uint32_t>(cut.bytes)};
+      start += cut.bytes;
+    });
   }
   return saved;
 }
@@ -116,7 +106,21 @@ void SavedPatches::verify_index() const {
 
 void SavedPatches::fail_damaged(std::uint64_t key) const {
   is_distrusted->store(true);
-  fail(ErrorCode::damaged, "patch {} has changed since it was saved", key);
+  fail(ErrorCode::damaged, "{} has changed since it was saved", spec_->patch_name(key));
+}
+
+void SavedPatches::verify(const PatchPiece& piece, std::span<const std::byte> bytes) const {
+  if (has_checksums && block_checksum(bytes) != piece.checksum)
+    fail_damaged(row(patch_with(piece.start / spec_->row_bytes))[patch_row::key]);
+}
+
+void SavedPatches::gather_borrowed(const PatchPiece& piece, std::span<std::byte> bytes) const {
+  const std::size_t dimensions = spec_->patches.dimensions;
+  const std::uint64_t* const place = &borrowed[piece.offset * (dimensions + 1)];
+  const auto patch = row(piece.offset);
+  gather({reinterpret_cast<std::byte*>(place[0]), &patch[patch_row::shape], place + 1, dimensions,
+          spec_->row_bytes, piece.start - (patch[patch_row::offset] * spec_->row_bytes)},
+         bytes);
 }
 
 void SavedPatches::read(std::uint64_t offset, std::span<std::byte> destination,
@@ -126,21 +130,20 @@ void SavedPatches::read(std::uint64_t offset, std::span<std::byte> destination,
   auto piece = std::ranges::upper_bound(pieces(), offset, {}, &PatchPiece::start) - 1;
   const auto end =
       std::ranges::lower_bound(piece, pieces().end(), end_offset, {}, &PatchPiece::start);
-  std::vector<std::byte> downloaded;
+  std::vector<std::byte> fetched;
   while (piece != end) {
-    const auto run_end = end_of_run(piece, end);
+    const auto run_end = borrowed.empty() ? end_of_run(piece, end) : piece + 1;
     const std::uint64_t run_offset = piece->offset;
-    const std::byte* run = bytes_of(*piece).data();
-    if (slabs[piece->slab].buffer.space() == Space::device) {
-      downloaded.resize((run_end - 1)->offset + (run_end - 1)->bytes - run_offset);
-      gpu->download(run, downloaded);
-      run = downloaded.data();
+    const bool is_in_reach = borrowed.empty() && slabs[piece->slab].buffer.space() == Space::host;
+    if (!is_in_reach) {
+      fetched.resize((run_end - 1)->offset + (run_end - 1)->bytes - run_offset);
+      borrowed.empty() ? gpu->download(bytes_of(*piece).data(), fetched)
+                       : gather_borrowed(*piece, fetched);
     }
+    const std::byte* const run = is_in_reach ? bytes_of(*piece).data() : fetched.data();
     for (; piece != run_end; ++piece) {
       const std::span<const std::byte> bytes(run + (piece->offset - run_offset), piece->bytes);
-      if (has_checksums && block_checksum(bytes) != piece->checksum) {
-        fail_damaged(row(patch_with(piece->start / element_bytes_))[patch_row::key]);
-      }
+      verify(*piece, bytes);
       const std::uint64_t from = std::max(offset, piece->start);
       const std::uint64_t to = std::min(end_offset, piece->start + piece->bytes);
       std::memcpy(&destination[from - offset], &bytes[from - piece->start], to - from);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -25,19 +26,52 @@ struct Slab {
 struct PatchPiece {
   std::uint64_t start;  ///< In the bytes of all patches in a row.
   std::uint64_t checksum;
-  std::uint64_t offset;  ///< In its slab.
+  std::uint64_t offset;  ///< In its slab or, if it is borrowed, the number of its patch.
   std::uint32_t slab;
   std::uint32_t bytes;
 };
 
-/// Of every piece of a patch but the last.
-inline std::uint64_t patch_piece_bytes(const ArraySpec& spec) {
-  return block_bytes / spec.row_bytes * spec.row_bytes;
-}
+/// Where a piece lies in the bytes of its patch.
+struct PieceCut {
+  std::uint64_t offset;
+  std::uint64_t bytes;
+  std::size_t plane;
+};
 
-inline std::uint64_t patch_piece_count(std::uint64_t bytes, std::uint64_t piece_bytes) {
-  return bytes <= piece_bytes ? std::uint64_t{bytes != 0} : (bytes + piece_bytes - 1) / piece_bytes;
-}
+/// Cuts patches into pieces. A piece of a field has whole cells of one plane, so that one set of
+/// checks and sums applies to all of it.
+class PieceCutter {
+ public:
+  explicit PieceCutter(const ArraySpec& spec)
+      : element_bytes_(spec.row_bytes), planes_(spec.field ? spec.field->planes() : 1) {
+    const std::uint64_t cell_bytes = element_bytes_ * (spec.field ? spec.field->lanes() : 1);
+    piece_bytes_ = block_bytes / cell_bytes * cell_bytes;
+  }
+
+  [[nodiscard]] std::uint64_t count(std::uint64_t elements) const {
+    const std::uint64_t bytes = plane_bytes(elements);
+    return planes_ * (bytes <= piece_bytes_ ? std::uint64_t{bytes != 0}
+                                            : (bytes + piece_bytes_ - 1) / piece_bytes_);
+  }
+
+  template <class Visit>
+  void for_each(std::uint64_t elements, Visit&& visit) const {
+    const std::uint64_t bytes = plane_bytes(elements);
+    for (std::size_t plane = 0; plane < planes_; ++plane) {
+      for (std::uint64_t at = 0; at < bytes; at += piece_bytes_)
+        visit(PieceCut{(plane * bytes) + at, std::min(piece_bytes_, bytes - at), plane});
+    }
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t plane_bytes(std::uint64_t elements) const {
+    return (planes_ == 1 ? elements : elements / planes_) * element_bytes_;
+  }
+
+  std::uint64_t element_bytes_;
+  std::size_t planes_;
+  std::uint64_t piece_bytes_;
+};
 
 /// One rank's saved patches of one name, in the order of their keys. Filled once, through the
 /// spans, and then sealed.
@@ -46,11 +80,10 @@ class SavedPatches {
   static std::uint64_t index_bytes(const ArraySpec& spec, std::uint64_t patches,
                                    std::uint64_t pieces);
   /// `index` has index_bytes().
-  SavedPatches(const ArraySpec& spec, std::uint64_t patches, std::uint64_t pieces, Buffer index);
+  SavedPatches(SpecPtr spec, std::uint64_t patches, std::uint64_t pieces, Buffer index);
   /// From the rows of a table in any order, whose patches lie in `data` one after another.
-  static std::shared_ptr<SavedPatches> from_table(const ArraySpec& spec, BufferPool& pool,
-                                                  std::span<const std::uint64_t> table,
-                                                  Buffer data);
+  static std::shared_ptr<SavedPatches> from_table(const SpecPtr& spec, BufferPool& pool,
+                                                  const PatchTable& table, Buffer data);
 
   [[nodiscard]] std::uint64_t size() const { return patches_; }
   [[nodiscard]] std::uint64_t bytes() const;
@@ -77,11 +110,17 @@ class SavedPatches {
   /// Copies bytes of all patches in a row to the host, and verifies them. Any thread may call it.
   void read(std::uint64_t offset, std::span<std::byte> destination, DeviceContext* gpu) const;
   [[noreturn]] void fail_damaged(std::uint64_t key) const;
+  [[nodiscard]] PatchTable copy_of_table() const {
+    return PatchTable(*spec_, {table().begin(), table().end()});
+  }
 
   Buffer index;
   std::vector<Slab> slabs;
+  /// In place of slabs, for patches that stay where the application has them: the address of each,
+  /// followed by its strides.
+  std::vector<std::uint64_t> borrowed;
   bool has_checksums = false;
-  std::uint64_t key_hash = 0;
+  std::uint64_t key_hash = 0;  ///< For a field, of the shapes too.
   /// Set once damage is found in it or in a copy that it shares with, which ends the sharing.
   std::shared_ptr<std::atomic<bool>> is_distrusted = std::make_shared<std::atomic<bool>>(false);
 
@@ -90,8 +129,10 @@ class SavedPatches {
     return {reinterpret_cast<std::uint64_t*>(index.data()) + first, count};
   }
   [[nodiscard]] std::uint64_t index_checksum() const;
+  void gather_borrowed(const PatchPiece& piece, std::span<std::byte> bytes) const;
+  void verify(const PatchPiece& piece, std::span<const std::byte> bytes) const;
 
-  std::uint64_t element_bytes_;
+  SpecPtr spec_;
   std::uint64_t row_words_;
   std::uint64_t patches_;
   std::uint64_t pieces_;
@@ -99,10 +140,5 @@ class SavedPatches {
 };
 
 using SavedPatchesPtr = std::shared_ptr<const SavedPatches>;
-
-/// The number of elements of the patch in a table's row. Throws if that is past the limit.
-inline std::uint64_t elements_in(std::span<const std::uint64_t> row) {
-  return Shape(row.subspan(patch_row::shape)).elements();
-}
 
 }  // namespace belay::detail

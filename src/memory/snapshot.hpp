@@ -60,6 +60,9 @@ class Snapshot final : public SnapshotView {
   // For filling it.
   [[nodiscard]] Manifest& edit_manifest() { return manifest_; }
   void add(ArrayExtent extent, Data data);
+  void set_patches(std::size_t array, SavedPatchesPtr patches) {
+    data_[array].patches = std::move(patches);
+  }
   void sort_by_name();
   void set_gpu(const std::shared_ptr<DeviceContext>& gpu) { gpu_ = gpu; }
   /// In the order of for_each_buffer, each buffer becomes what `replace` returns for it.

@@ -32,12 +32,14 @@ EntryPtr StateChange::claim_name(const ArraySpec& saved) {
   return target;
 }
 
-void StateChange::set_patches(const SpecPtr& saved, const SavedPatches& patches, bool zeros) {
+void StateChange::set_patches(const SpecPtr& saved, const SavedPatches& patches, bool zeros,
+                              PatchDelivery::Filler filler) {
   const EntryPtr target = claim_name(*saved);
   const SpecPtr spec = target ? restored_spec(target->spec, saved) : saved;
   blaming(spec->name, [&] {
     PatchSet* const set = target ? target->patches() : nullptr;
-    patch_items_.push_back({spec, target, {table_->spaces(), spec, set, patches, zeros}});
+    patch_items_.push_back(
+        {spec, target, {table_->spaces(), spec, set, patches, zeros, std::move(filler)}});
   });
 }
 
@@ -83,6 +85,7 @@ void StateChange::commit(Pass& pass) {
     if (!item.target || item.target->stream() == nullptr) commit_array(item, pass);
   }
   pass.run();
+  if (read_arrays_) std::exchange(read_arrays_, {})();
   for (const Item& item : items_) {
     if (item.target->stream() == nullptr) continue;
     blaming(item.spec->name, [&] {
@@ -128,6 +131,7 @@ void StateChange::commit_array(Item& item, Pass& pass) {
   } else {
     entry.resize_binding(item.contents.rows, item.ghost_rows);
   }
+  if (item.is_read_later) return;
   const std::span<std::byte> bytes = entry.saved_bytes();
   const Buffer& source = item.contents.buffer;
   if (!source) {

@@ -16,7 +16,8 @@ struct RollbackScope {
 };
 
 /// A change to the live state, prepared aside. All that belay can foresee fails while it is being
-/// prepared; commit() can fail only in the application's own callbacks.
+/// prepared; commit() can fail only in the application's own callbacks, or in reading again what
+/// has been verified.
 class StateChange {
  public:
   explicit StateChange(EntryTable& table) : table_(&table) {}
@@ -29,7 +30,15 @@ class StateChange {
   /// it is filled in place if it can be, so that a full GPU does not stand in the way.
   void set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows, bool adopt);
   /// The same for patches, which with `zeros` get only their shapes.
-  void set_patches(const SpecPtr& saved, const SavedPatches& patches, bool zeros);
+  void set_patches(const SpecPtr& saved, const SavedPatches& patches, bool zeros,
+                   PatchDelivery::Filler filler = {});
+  /// Gives an array only its size. Its values are left to the function of read_arrays_with().
+  void set_size(const SpecPtr& saved, std::uint64_t rows, std::uint64_t ghost_rows) {
+    set(saved, {{}, rows}, ghost_rows, false);
+    items_.back().is_read_later = true;
+  }
+  /// It runs once the arrays have their sizes, and may be collective.
+  void read_arrays_with(std::function<void()> read) { read_arrays_ = std::move(read); }
   /// Removes the restart data whose name is not among these, which are in order.
   void remove_all_but(std::span<const SpecPtr> sorted, const RollbackScope& scope = {});
 
@@ -43,6 +52,7 @@ class StateChange {
     OwnedRows contents;
     std::uint64_t ghost_rows;
     Buffer storage;  ///< What an owned array will have.
+    bool is_read_later = false;
   };
 
   struct PatchItem {
@@ -62,6 +72,7 @@ class StateChange {
   std::vector<Item> items_;
   std::vector<PatchItem> patch_items_;
   std::vector<EntryPtr> removals_;
+  std::function<void()> read_arrays_;
 };
 
 /// Whether a rollback leaves this name alone.

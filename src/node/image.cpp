@@ -142,6 +142,7 @@ std::string describe(const Manifest& manifest) {
     encode(out, *array.spec);
     out.u64(array.rows);
   }
+  if (manifest.process_grid) encode_process_grid(out, *manifest.process_grid);
   return out.bytes();
 }
 
@@ -153,6 +154,7 @@ Manifest decode_description(std::string_view description) {
   manifest.conserved = std::make_shared<const ConservedValues>(decode_conserved(in));
   manifest.arrays.resize(in.count(limits::arrays, "arrays"));
   for (ArrayExtent& array : manifest.arrays) array = {decode_spec(in), in.u64()};
+  manifest.process_grid = std::make_shared<const std::vector<int>>(decode_process_grid(in));
   return manifest;
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "comm/transfer.hpp"
+#include "io/description.hpp"
 #include "node/image.hpp"
 
 namespace belay::detail {
@@ -64,6 +65,17 @@ class ImageReader final : public SnapshotReader {
     }
   }
 
+  bool is_shared() const override { return false; }
+
+  void read_here(std::size_t array, std::uint64_t offset, std::span<std::byte> bytes) override {
+    const RowRange held{held_[array].first * row_bytes(array),
+                        held_[array].count * row_bytes(array)};
+    if (!lies_within({offset, bytes.size()}, held))
+      fail(ErrorCode::damaged, {.path = image_->path()},
+           "its table has patches that another rank saved");
+    image_->read(array, offset - held.first, bytes);
+  }
+
  private:
   std::uint64_t row_bytes(std::size_t array) const {
     return image_->manifest().arrays[array].spec->row_bytes;
@@ -83,9 +95,10 @@ class ImageReader final : public SnapshotReader {
                  .schema_version = first.schema_version,
                  .attributes = first.attributes,
                  .conserved = *first.conserved};
+    if (first.process_grid) contents_.process_grid = *first.process_grid;
     std::vector<std::int64_t> rows;
     for (const auto& [spec, count] : first.arrays) {
-      contents_.arrays.push_back({spec->name, spec->type, spec->options, spec->is_stream});
+      contents_.arrays.push_back(stored_array(*spec));
       rows.push_back(static_cast<std::int64_t>(mine.arrays[rows.size()].rows));
     }
     held_.resize(rows.size());

@@ -141,7 +141,8 @@ class NodeStore final : public Store {
   }
 
   std::vector<Phase> plan_save(const SnapshotView& snapshot, SaveFlags& flags) override {
-    const SlotTable::Room room = table_.make_room(snapshot.manifest().info, staying_);
+    SlotTable::Room room = table_.make_room(snapshot.manifest().info, staying_);
+    room.copy.has_fields = snapshot.manifest().has_fields();
     writing_ = room.copy;
     const bool full = room.slot->writes++ % options_.full_write_every == 0;
     // A skipped block may prove damaged when it is sent, and then the snapshot is needed again.

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::string_view magic = "\x89node\r\n\x1a";
 constexpr std::uint32_t version = 1;
+constexpr std::uint64_t fields_feature = 1;
 constexpr std::uint32_t native_order = std::endian::native == std::endian::little ? 1 : 2;
 constexpr std::size_t checked_bytes = part_header_bytes - 8;
 constexpr std::uint64_t most_part_bytes = std::uint64_t{1} << 60;
@@ -85,7 +86,8 @@ std::string PartName::text() const {
 std::string encode_part_header(const PartHeader& header) {
   const SlotCopy& copy = header.copy;
   Encoder out;
-  out.raw(magic).u32(version).u32(native_order).u64(0).u8(static_cast<int>(header.state));
+  out.raw(magic).u32(version).u32(native_order).u64(copy.has_fields ? fields_feature : 0);
+  out.u8(static_cast<int>(header.state));
   out.u64(copy.stamp).u64(copy.first_stamp);
   encode(out, copy.info);
   out.u32(copy.slot).u32(copy.ranks).u32(copy.scheme.data).u32(copy.scheme.parity);
@@ -108,7 +110,8 @@ PartHeader decode_part_header(std::string_view bytes) {
   Decoder in(bytes.substr(magic.size()));
   const std::uint32_t its_version = in.u32();
   const std::uint32_t order = in.u32();
-  if (const std::uint64_t features = in.u64(); its_version > version || features != 0) {
+  const std::uint64_t features = in.u64();
+  if (its_version > version || (features & ~fields_feature) != 0) {
     fail(ErrorCode::too_new, "a newer release of belay wrote it (slot format {}, features {:#x})",
          its_version, features);
   }
@@ -122,7 +125,8 @@ PartHeader decode_part_header(std::string_view bytes) {
                      decode_info(in),
                      next_int(),
                      next_int(),
-                     {next_int(), next_int()}},
+                     {next_int(), next_int()},
+                     features != 0},
                     next_int(),
                     next_int(),
                     next_int(),

@@ -45,6 +45,7 @@ struct SlotCopy {
   int slot = 0;
   int ranks = 0;
   Redundancy scheme{};
+  bool has_fields = false;  ///< Releases that do not know them must refuse it.
 
   [[nodiscard]] bool is_newer_than(const SlotCopy& other) const {
     return std::pair(first_stamp, stamp) > std::pair(other.first_stamp, other.stamp);

@@ -56,6 +56,7 @@ std::unique_ptr<SnapshotReader> recover(const NodeSetting& setting, SlotTable& s
 
   SlotTable::Room room = slots.make_room(copy.info, staying_beside(slots, copy, keep));
   room.copy.first_stamp = copy.first_stamp;
+  room.copy.has_fields = copy.has_fields;
   PartWriter& image = room.slot->image();
   std::unique_ptr<SnapshotReader> reader;
   const auto error = comm.attempt([&] {

@@ -59,6 +59,26 @@ const Contents& Checkpoint::contents() const { return OpenCheckpoint::of(*this).
 Level Checkpoint::level() const { return OpenCheckpoint::of(*this).level(); }
 const std::filesystem::path& Checkpoint::path() const { return OpenCheckpoint::of(*this).path(); }
 
+bool Checkpoint::has_other_process_grid() const {
+  return OpenCheckpoint::of(*this).has_other_process_grid();
+}
+
+std::vector<PatchInfo> Checkpoint::patches(std::string_view name) {
+  std::vector<PatchInfo> patches;
+  OpenCheckpoint::of(*this).list_patches(
+      name, false,
+      [&](const auto& /*spec*/, const detail::PatchTable& share) { patches = share.patches(); });
+  return patches;
+}
+
+std::vector<BoxInfo> Checkpoint::boxes(std::string_view field) {
+  std::vector<BoxInfo> boxes;
+  OpenCheckpoint::of(*this).list_patches(
+      field, true,
+      [&](const auto& spec, const detail::PatchTable& share) { boxes = share.boxes(*spec.field); });
+  return boxes;
+}
+
 void Checkpoint::restore(Registry& registry, const RestoreOptions& options) {
   OpenCheckpoint::of(*this).restore(*detail::Access::table(registry), options);
 }

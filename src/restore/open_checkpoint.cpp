@@ -7,8 +7,11 @@
 #include "base/mix.hpp"
 #include "comm/ballot.hpp"
 #include "encode/block_pass.hpp"
+#include "io/description.hpp"
 #include "memory/streams.hpp"
+#include "restore/in_place_read.hpp"
 #include "restore/patch_reader.hpp"
+#include "restore/process_grid.hpp"
 #include "restore/staged_read.hpp"
 
 namespace belay::detail {
@@ -42,7 +45,7 @@ void agree_on_plan(const Comm& comm, const Vote& vote) {
 
 void commit_everywhere(const Comm& comm, EntryTable& table, StateChange& change, Pass& pass) {
   try {
-    comm.agree([&] { change.commit(pass); });
+    comm.together([&] { change.commit(pass); });
   } catch (const Error&) {
     table.invalid = true;
     throw;
@@ -60,7 +63,7 @@ OpenCheckpoint::OpenCheckpoint(Comm comm, std::unique_ptr<SnapshotReader> reader
   std::vector<SpecPtr> arrays;
   arrays.reserve(contents_.arrays.size());
   for (const StoredArray& array : contents_.arrays) {
-    arrays.push_back(make_spec(array.name, array.type, array.options, array.is_stream));
+    arrays.push_back(spec_of(array));
   }
   try {
     names_ = stored_names(arrays);
@@ -125,27 +128,60 @@ void OpenCheckpoint::require_layouts(const EntryTable& table, const Asked& asked
     hash = mix_text(mix(hash, kind.bits), key);
     const auto is_it = [&](const SpecPtr& spec) {
       const EntryPtr live = table.find(spec->name);
-      return spec->has(kind) && cut_key(live ? *live->spec : *spec) == key;
+      return spec->has(kind) && !spec->field && cut_key(live ? *live->spec : *spec) == key;
     };
     // One that is only registered is a matter for RestoreOptions::missing.
-    const auto spec_of = [](const auto& entry) -> const SpecPtr& { return entry.second->spec; };
+    const auto registered = [](const auto& entry) -> const SpecPtr& { return entry.second->spec; };
     if (std::ranges::none_of(specs_, is_it) &&
-        std::ranges::none_of(table.entries(), is_it, spec_of)) {
+        std::ranges::none_of(table.entries(), is_it, registered)) {
       fail(ErrorCode::unknown_name, "it has no layout, or {} without one, named '{}'",
            kind == keyed ? "patches" : "array", key);
     }
   }
 }
 
+void OpenCheckpoint::require_open() const {
+  if (!reader_) fail(ErrorCode::invalid_call, {.path = path_}, "the checkpoint has been closed");
+}
+
+bool OpenCheckpoint::has_other_process_grid() const {
+  return is_other_process_grid(contents_.process_grid, comm_.process_grid());
+}
+
+void OpenCheckpoint::list_patches(
+    std::string_view name, bool is_field,
+    const std::function<void(const ArraySpec&, const PatchTable&)>& take) {
+  const DefaultFloatEnv float_env;
+  require_open();
+  count_votes(comm_, {.call = Call::restore, .arguments = mix_text(is_field ? 1 : 2, name)})
+      .settle();
+  comm_.together([&] {
+    const StoredName& stored = find_patches(names_, name, is_field);
+    if (has_same_ranks() && !written_) written_ = reader_->written_rows();
+    const RowRange share =
+        written_ ? (*written_)[stored.table]
+                 : even_share(contents_.arrays[stored.table].rows, 1, comm_.rank(), comm_.size());
+    take(*stored.spec, read_share(comm_, *reader_, stored, share));
+  });
+}
+
 void OpenCheckpoint::restore(EntryTable& table, const RestoreOptions& options) {
   const DefaultFloatEnv float_env;
-  if (!reader_) fail(ErrorCode::invalid_call, {.path = path_}, "the checkpoint has been closed");
+  require_open();
   std::vector<PlannedArray> plan;
   Vote vote{.call = Call::restore};
   vote.error = attempt_here([&] {
     require_layouts(table, options.rows, partitioned, vote.arguments);
     require_layouts(table, options.keys, keyed, vote.arguments);
-    vote.arguments = mix(vote.arguments, options.extra == RestoreOptions::Extra::skip);
+    for (const auto& [name, boxes] : options.boxes) {
+      const EntryPtr live = table.find(name);
+      if (!live || !live->spec->field) find_patches(names_, name, true);
+      vote.arguments = mix_text(vote.arguments, name);
+    }
+    for (const bool choice : {options.extra == RestoreOptions::Extra::skip,
+                              options.unsaved == RestoreOptions::Unsaved::keep,
+                              options.reshaped == RestoreOptions::Reshaped::allow})
+      vote.arguments = mix(vote.arguments, choice);
     plan = plan_restart(specs_, table, options, has_same_ranks(), [&](const std::string& key) {
       return options.rows.contains(key) || cut_.rows.contains(key);
     });
@@ -161,16 +197,20 @@ void OpenCheckpoint::restore_as_planned(EntryTable& table, const RestoreOptions&
   cut.keys = options.keys;
   cut.keys.insert(cut_.keys.begin(), cut_.keys.end());
   cut.rows.insert(cut_.rows.begin(), cut_.rows.end());
-  const bool may_leave_some = options.extra == RestoreOptions::Extra::skip && !cut.keys.empty();
-  StateChange change = prepare(table, plan, cut, may_leave_some);
+  cut.boxes = options.boxes;
+  cut.boxes.insert(cut_.boxes.begin(), cut_.boxes.end());
+  StateChange change = prepare(table, plan, cut, &options);
   Pass pass(1);
   comm_.agree_on();
   has_restored_ = true;
   for (const PlannedArray& array : plan) touched_[array.stored] = true;
   commit_everywhere(comm_, table, change, pass);
   cut_ = std::move(cut);
-  has_left_patches_ = has_left_patches_ || may_leave_some;
-  for (const PlannedArray& array : plan) restored_[array.stored] = true;
+  for (const PlannedArray& array : plan) {
+    restored_[array.stored] = true;
+    if (hashes_ && hashes_->contains(array.spec->name) && !array.spec->is_stream)
+      hashes_->at(array.spec->name) = xxh3(table.get(array.spec->name)->saved_bytes());
+  }
   if (std::ranges::count(restored_, false) == 0) table.invalid = false;
 }
 
@@ -188,7 +228,7 @@ StateChange OpenCheckpoint::prepare_rollback(EntryTable& table, const RequestedC
     }
   });
   agree_on_plan(comm_, vote);
-  StateChange change = prepare(table, plan, cut, false);
+  StateChange change = prepare(table, plan, cut, nullptr);
   comm_.agree([&] { change.remove_all_but(specs_); });
   return change;
 }
@@ -232,57 +272,101 @@ std::vector<RowRange> OpenCheckpoint::rows_to_read(const EntryTable& table,
   return ranges;
 }
 
+void OpenCheckpoint::require_same_shapes(EntryTable& table, std::span<const PlannedArray> plan,
+                                         std::span<const RowRange> ranges,
+                                         const RequestedCut& cut) const {
+  std::vector<Resizing> arrays;
+  for (std::size_t at = 0; at < plan.size(); ++at) {
+    const ArraySpec& spec = *plan[at].spec;
+    if (!spec.has(partitioned) || cut.rows.contains(cut_key(spec))) continue;
+    const EntryPtr live = table.find(spec.name);
+    arrays.push_back({live && live->binding() != nullptr ? live.get() : nullptr, ranges[at].count,
+                      contents_.arrays[names_[plan[at].stored].array].rows});
+  }
+  const auto error = attempt_here([&] { refuse_reshaping(comm_, contents_.process_grid, arrays); });
+  if (error) throw Error(*error);
+}
+
+bool OpenCheckpoint::is_read_in_place(const PlannedArray& planned, const ArraySpec& wanted) const {
+  return reads_in_place_ && !planned.zeros && !wanted.is_stream && !wanted.has(on_device) &&
+         wanted.type == specs_[planned.stored]->type;
+}
+
 StateChange OpenCheckpoint::prepare(EntryTable& table, std::span<const PlannedArray> plan,
-                                    const RequestedCut& cut, bool may_leave_some) {
+                                    const RequestedCut& cut, const RestoreOptions* options) {
   if (has_same_ranks() && !written_) written_ = reader_->written_rows();
+  std::vector<RowRange> ranges;
+  std::optional<Error> error = attempt_here([&] { ranges = rows_to_read(table, plan, cut.rows); });
+  if (options != nullptr && options->reshaped == RestoreOptions::Reshaped::refuse &&
+      has_other_process_grid()) {
+    comm_.agree_on(error);
+    require_same_shapes(table, plan, ranges, cut);
+  }
+
   StateChange change(table);
   StagedRead staged(table.spaces());
-  std::vector<RowRange> ranges;
+  InPlaceRead in_place(reader_, table);
   std::vector<std::pair<const ArraySpec*, std::span<const std::byte>>> watched;
-  comm_.agree_on(attempt_here([&] {
-    ranges = rows_to_read(table, plan, cut.rows);
+  const auto add_array = [&](const PlannedArray& planned, RowRange rows) {
+    const auto& [stored, spec, zeros] = planned;
+    const EntryPtr target = change.target_for(*spec);
+    const SpecPtr& wanted = target ? target->spec : spec;
+    const std::uint64_t ghosts = ghosts_after(target, rows.count);
+    Buffer buffer;
+    if (is_read_in_place(planned, *wanted)) {
+      in_place.add(names_[stored].array, wanted, rows);
+      change.set_size(spec, rows.count, ghosts);
+    } else {
+      if (!zeros) buffer = staged.add(names_[stored].array, *specs_[stored], wanted, rows, ghosts);
+      change.set(spec, {buffer, rows.count}, ghosts, true);
+    }
+    // An array is hashed once it is in place.
+    if (hashes_ && !spec->has(on_device) && !spec->has(kept) && !spec->has(zeroed))
+      watched.emplace_back(spec.get(), std::span(buffer.data(), spec->is_stream ? rows.count : 0));
+  };
+  comm_.agree_on(error ? error : attempt_here([&] {
     for (std::size_t at = 0; at < plan.size(); ++at) {
-      const auto& [stored, spec, zeros] = plan[at];
-      if (spec->has(keyed)) continue;
-      const EntryPtr target = change.target_for(*spec);
-      const std::uint64_t rows = ranges[at].count;
-      const std::uint64_t ghosts = ghosts_after(target, rows);
-      Buffer buffer;
-      if (!zeros)
-        buffer = staged.add(names_[stored].array, *specs_[stored], target ? target->spec : spec,
-                            ranges[at], ghosts);
-      if (hashes_ && !spec->has(on_device) && !spec->has(kept) && !spec->has(zeroed)) {
-        watched.emplace_back(spec.get(), std::span(buffer.data(), spec->bytes_of(rows)));
-      }
-      change.set(spec, {std::move(buffer), rows}, ghosts, true);
+      if (!plan[at].spec->has(keyed)) add_array(plan[at], ranges[at]);
     }
   }));
   staged.read(comm_, *reader_);
   if (staged.needs_conversion()) comm_.agree_on(attempt_here([&] { staged.convert_all(); }));
   for (const auto& [spec, bytes] : watched) (*hashes_)[spec->name] = xxh3(bytes);
+  if (!in_place.empty()) {
+    in_place.verify(comm_);
+    change.read_arrays_with(std::move(in_place));
+  }
   for (std::size_t at = 0; at < plan.size(); ++at) {
     if (plan[at].spec->has(keyed))
-      prepare_patches(table, plan[at], ranges[at], cut, may_leave_some, change);
+      prepare_patches(table, plan[at], ranges[at], cut, options, change);
   }
   return change;
 }
 
 void OpenCheckpoint::prepare_patches(EntryTable& table, const PlannedArray& planned, RowRange share,
-                                     const RequestedCut& cut, bool may_leave_some,
+                                     const RequestedCut& cut, const RestoreOptions* options,
                                      StateChange& change) {
-  const EntryPtr target = change.target_for(*planned.spec);
-  const auto keys = cut.keys.find(cut_key(*planned.spec));
-  const PatchRead read{.stored = names_[planned.stored],
-                       .wanted = target ? target->spec : planned.spec,
-                       .share = share,
-                       .keys = keys != cut.keys.end() ? &keys->second : nullptr,
-                       .may_leave_some = may_leave_some,
-                       .reads_data = !planned.zeros};
-  SavedPatchesPtr patches;
-  const auto error =
-      attempt_here([&] { patches = read_patches(comm_, *reader_, table.spaces(), read); });
-  if (error) throw Error(*error);
-  comm_.agree_on(attempt_here([&] { change.set_patches(planned.spec, *patches, planned.zeros); }));
+  const ArraySpec& spec = *planned.spec;
+  const EntryPtr target = change.target_for(spec);
+  const auto keys = cut.keys.find(cut_key(spec));
+  const auto boxes = cut.boxes.find(spec.name);
+  const WantedPatches wanted{
+      .spec = target ? target->spec : planned.spec,
+      .target = target ? target->patches() : nullptr,
+      .keys = keys != cut.keys.end() && !spec.field ? &keys->second : nullptr,
+      .boxes = boxes != cut.boxes.end() ? &boxes->second : nullptr,
+      .may_leave_some = options != nullptr && options->extra == RestoreOptions::Extra::skip,
+      .may_keep_unsaved = options != nullptr && options->unsaved == RestoreOptions::Unsaved::keep,
+      .reads_data = !planned.zeros,
+      .reads_in_place = reads_in_place_};
+  const auto fetch = [&] {
+    FetchedPatches fetched =
+        read_patches(comm_, reader_, table.spaces(), names_[planned.stored], share, wanted);
+    has_left_patches_ = has_left_patches_ || fetched.is_partial;
+    change.set_patches(planned.spec, *fetched.saved, planned.zeros, std::move(fetched.filler));
+  };
+  if (const auto error = attempt_here([&] { blaming(spec.name, fetch); })) throw Error(*error);
+  comm_.agree_on();
 }
 
 void OpenCheckpoint::close() {

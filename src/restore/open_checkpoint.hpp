@@ -24,8 +24,9 @@ void commit_everywhere(const Comm& comm, EntryTable& table, StateChange& change,
 struct RequestedCut {
   std::map<std::string, AskedCut> rows;
   std::map<std::string, std::vector<std::uint64_t>> keys;
+  std::map<std::string, std::vector<BoxInfo>> boxes{};
 
-  [[nodiscard]] bool empty() const { return rows.empty() && keys.empty(); }
+  [[nodiscard]] bool empty() const { return rows.empty() && keys.empty() && boxes.empty(); }
 };
 
 /// The inside of a Checkpoint: takes a stored snapshot of any level into a registry.
@@ -55,6 +56,9 @@ class OpenCheckpoint {
   /// Whether the registry now holds what a rollback with that cut would give it.
   [[nodiscard]] bool is_restored_exactly(EntryTable& table) const;
 
+  [[nodiscard]] bool has_other_process_grid() const;
+  /// Makes restores verify first and then read into the live state, instead of into a copy.
+  void read_in_place() { reads_in_place_ = true; }
   /// Makes the stages note what they restore, for has_been_changed().
   void watch_for_changes() { hashes_.emplace(); }
   /// Whether an array or a stream on the host, that a rollback restores, is no longer as it was.
@@ -63,6 +67,9 @@ class OpenCheckpoint {
   // Collective.
   void restore(EntryTable& table, const RestoreOptions& options);
   [[nodiscard]] StateChange prepare_rollback(EntryTable& table, const RequestedCut& cut);
+  /// Hands over the share of its table that this rank gets by default.
+  void list_patches(std::string_view name, bool is_field,
+                    const std::function<void(const ArraySpec&, const PatchTable&)>& take);
   void close();
 
  private:
@@ -73,12 +80,17 @@ class OpenCheckpoint {
   [[nodiscard]] std::vector<RowRange> rows_to_read(const EntryTable& table,
                                                    std::span<const PlannedArray> plan,
                                                    const Cuts& cuts) const;
+  void require_open() const;
+  void require_same_shapes(EntryTable& table, std::span<const PlannedArray> plan,
+                           std::span<const RowRange> ranges, const RequestedCut& cut) const;
+  [[nodiscard]] bool is_read_in_place(const PlannedArray& planned, const ArraySpec& wanted) const;
+  /// `options` is null for a rollback.
   [[nodiscard]] StateChange prepare(EntryTable& table, std::span<const PlannedArray> plan,
-                                    const RequestedCut& cut, bool may_leave_some);
+                                    const RequestedCut& cut, const RestoreOptions* options);
   void restore_as_planned(EntryTable& table, const RestoreOptions& options,
                           std::span<const PlannedArray> plan);
   void prepare_patches(EntryTable& table, const PlannedArray& planned, RowRange share,
-                       const RequestedCut& cut, bool may_leave_some, StateChange& change);
+                       const RequestedCut& cut, const RestoreOptions* options, StateChange& change);
   /// Mixes the names into `hash`. Throws for one that is no layout of this kind.
   template <class Asked>
   void require_layouts(const EntryTable& table, const Asked& asked, Flags kind,
@@ -88,7 +100,7 @@ class OpenCheckpoint {
 
   Comm comm_;
   std::unique_ptr<FileSystem> own_files_;
-  std::unique_ptr<SnapshotReader> reader_;
+  std::shared_ptr<SnapshotReader> reader_;  // A change that reads in place holds it too.
   Contents contents_;
   Level level_;
   std::filesystem::path path_;
@@ -101,6 +113,7 @@ class OpenCheckpoint {
   std::vector<bool> touched_;
   std::optional<std::map<std::string, std::uint64_t>> hashes_;
   bool has_restored_ = false;
+  bool reads_in_place_ = false;
 };
 
 }  // namespace belay::detail

@@ -9,15 +9,16 @@
 namespace belay::detail {
 namespace {
 
-// A claim is two words: a key, and its place among those that the rank holds, or else this.
-constexpr std::uint64_t is_wanted = UINT64_MAX;
+// A claim is two words: a key, and its place among those that the rank holds or, with this bit,
+// wants.
+constexpr std::uint64_t is_wanted = std::uint64_t{1} << 63;
 
 struct Claim {
   int rank;
   std::uint64_t place;
 };
 
-// Replies are two words: the holder's place, and the rank that wants it.
+// Replies are three words: the holder's place, the rank that wants it, and its place there.
 void settle_key(std::uint64_t key, std::span<const Claim> holders, std::span<const Claim> takers,
                 bool may_leave_some, ByRank<std::uint64_t>& replies) {
   if (holders.empty()) {
@@ -35,7 +36,8 @@ void settle_key(std::uint64_t key, std::span<const Claim> holders, std::span<con
          "rank {} has already asked for patch {}", takers[0].rank, key);
   }
   Words& reply = replies[holders[0].rank];
-  reply.insert(reply.end(), {holders[0].place, static_cast<std::uint64_t>(takers[0].rank)});
+  reply.insert(reply.end(), {holders[0].place, static_cast<std::uint64_t>(takers[0].rank),
+                             takers[0].place - is_wanted});
 }
 
 ByRank<std::uint64_t> settle_claims(const ByRank<std::uint64_t>& incoming, bool may_leave_some) {
@@ -55,7 +57,7 @@ ByRank<std::uint64_t> settle_claims(const ByRank<std::uint64_t>& incoming, bool 
   std::vector<Claim> takers;
   for (std::size_t at = 0; at < order.size(); ++at) {
     const Claim& claim = claims[order[at].place];
-    (claim.place == is_wanted ? takers : holders).push_back(claim);
+    (claim.place >= is_wanted ? takers : holders).push_back(claim);
     if (at + 1 < order.size() && order[at + 1].key == order[at].key) continue;
     settle_key(order[at].key, holders, takers, may_leave_some, replies);
     holders.clear();
@@ -66,26 +68,26 @@ ByRank<std::uint64_t> settle_claims(const ByRank<std::uint64_t>& incoming, bool 
 
 }  // namespace
 
-std::vector<int> find_takers(const Comm& comm, std::span<const std::uint64_t> held,
-                             std::span<const std::uint64_t> wanted, bool may_leave_some) {
+std::vector<Taker> find_takers(const Comm& comm, std::span<const std::uint64_t> held,
+                               std::span<const std::uint64_t> wanted, bool may_leave_some) {
   ByRank<std::uint64_t> outgoing;
-  std::vector<int> takers;
+  std::vector<Taker> takers;
   comm.agree([&] {
     require_patch_count(wanted.size());
-    takers.resize(held.size(), no_taker);
+    takers.resize(held.size());
 
     const auto claim = [&](std::uint64_t key, std::uint64_t place) {
       Words& claims = outgoing[static_cast<int>(mix(mix(0, key), 0) % comm.size())];
       claims.insert(claims.end(), {key, place});
     };
     for (std::size_t at = 0; at < held.size(); ++at) claim(held[at], at);
-    for (const std::uint64_t key : wanted) claim(key, is_wanted);
+    for (std::size_t at = 0; at < wanted.size(); ++at) claim(wanted[at], is_wanted + at);
   });
   const ByRank<std::uint64_t> claims = exchange(comm, std::exchange(outgoing, {}));
   comm.agree([&] { outgoing = settle_claims(claims, may_leave_some); });
   for (const auto& [rank, reply] : exchange(comm, std::move(outgoing))) {
-    for (std::size_t at = 0; at < reply.size(); at += 2) {
-      takers[reply[at]] = static_cast<int>(reply[at + 1]);
+    for (std::size_t at = 0; at < reply.size(); at += 3) {
+      takers[reply[at]] = {static_cast<int>(reply[at + 1]), reply[at + 2]};
     }
   }
   return takers;

@@ -1,14 +1,11 @@
 belay_add_layer(service
   SOURCES
+    bad_cells.cpp
     consistency.cpp
     engine.cpp
     examiner.cpp
     judge.cpp
     low_level.cpp
-    replay.cpp
-    saver.cpp
-    service.cpp
-    steps.cpp
     observing/job_statistics.cpp
     observing/meter.cpp
     observing/trace.cpp
@@ -25,4 +22,8 @@ belay_add_layer(service
     recovery/retry_policy.cpp
     recovery/rollback.cpp
     recovery/search.cpp
-  USES base comm encode io device mallocplus memory disk restore levels)
+    replay.cpp
+    saver.cpp
+    service.cpp
+    steps.cpp
+  USES base comm encode boxes io device mallocplus memory disk restore levels)

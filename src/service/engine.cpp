@@ -95,6 +95,21 @@ Engine::Outcome Engine::judge(Trial& trial) {
   return outcome;
 }
 
+void Engine::announce_capture(Vote& vote) {
+  if (!job.before_capture) return;
+  open_call({.call = Call::before_capture,
+             .step = vote.step,
+             .error = vote.error ? vote.error : attempt([&] { job.require_valid_state(); })});
+  vote.error = attempt([&] { call_application(job.before_capture); });
+}
+
+void Engine::announce_fault(const Fault& fault) {
+  const auto error = job.comm.vote({}, attempt([&] {
+                                     if (job.on_fault) call_application(job.on_fault, fault);
+                                   }));
+  if (error) job.log.warning("the callback of on_fault failed: {}", error->what());
+}
+
 void Engine::start(std::int64_t step) {
   const double since = job.now();
   const CheckResult passed;
@@ -106,6 +121,8 @@ void Engine::start(std::int64_t step) {
     if (step < 0 || step > limits::step)
       fail(ErrorCode::invalid_argument, "a run cannot start at step {}", step);
   });
+  trial.borrows = levels.work_in_place();
+  if (trial.captures) announce_capture(trial.vote);
   Outcome outcome = judge(trial);
   if (outcome.fault) {
     job.comm.together([&] {

@@ -91,6 +91,9 @@ class Engine {
                .error = attempt(prepare)});
   }
   Outcome judge(Trial& trial);
+  /// Runs the callback of before_capture once all ranks are here. Its error becomes the vote's.
+  void announce_capture(Vote& vote);
+  void announce_fault(const Fault& fault);
   void shut_down(bool run_completed);
 
   [[nodiscard]] Requested prepare(Call call, const SnapshotRequest& request);

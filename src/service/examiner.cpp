@@ -1,19 +1,30 @@
 #include "service/examiner.hpp"
+#include "boxes/box_directory.hpp"
+#include "service/bad_cells.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 namespace belay::detail {
 
-void Examiner::copy(Trial& trial, std::span<Entry* const> entries) {
+DeclaredSums* Examiner::begin_sums(const Trial& trial) {
+  DeclaredSums& sums = judge_.declared_sums();
+  if (trial.own_check == nullptr || !trial.group.empty() || sums.totals().empty()) return nullptr;
+  std::ranges::fill(sums.totals(), ExactSum());
+  std::ranges::copy(trial.added_terms, sums.totals().begin());
+  return &sums;
+}
+
+void Examiner::copy(Trial& trial, std::span<Entry* const> entries, bool borrows) {
   Rings& rings = levels_.rings();
   Capture& capture = trial.capture;
   if (!capture.snapshot) capture.snapshot = rings.blank();
   rings.prepare_capture();
-  const Captured captured = capture_entries(
-      job_.pass, entries, {rings.budget(), job_.options.memory.checksums, rings.device_room()},
-      *capture.snapshot);
-  if (captured.bad && !trial.fault) trial.fault = fault_from(*captured.bad);
+  const Captured captured = capture_entries(job_.pass, entries,
+                                            {rings.budget(), job_.options.memory.checksums,
+                                             rings.device_room(), borrows, begin_sums(trial)},
+                                            *capture.snapshot);
+  if (!trial.fault) trial.fault = captured.bad;
   capture.overflowed = capture.overflowed || captured.overflowed;
 }
 
@@ -26,7 +37,9 @@ void Examiner::add(Trial& trial, std::string_view name) {
   if (!trial.added.emplace(name).second) {
     fail(ErrorCode::duplicate_name, at_array(name), "it is already in this snapshot");
   }
-  copy(trial, {&entry, 1});
+  copy(trial, {&entry, 1}, false);
+  const auto& totals = judge_.declared_sums().totals();
+  trial.added_terms.assign(totals.begin(), totals.end());
 }
 
 void Examiner::look_at_arrays(Trial& trial) {
@@ -38,12 +51,13 @@ void Examiner::look_at_arrays(Trial& trial) {
     }
     entries = not_yet_added;
   }
-  if (trial.captures) trial.problem = attempt([&] { copy(trial, entries); });
+  if (trial.captures) trial.problem = attempt([&] { copy(trial, entries, trial.borrows); });
   if (trial.captures && !trial.problem) {
     Snapshot& snapshot = *trial.capture.snapshot;
     if (!trial.added.empty()) snapshot.sort_by_name();
-    for (const ArrayExtent& array : snapshot.manifest().arrays) {
-      trial.vote.schema = mix_spec(trial.vote.schema, *array.spec);
+    for (std::size_t array = 0; const ArrayExtent& extent : snapshot.manifest().arrays) {
+      trial.vote.schema = mix_spec(trial.vote.schema, *extent.spec);
+      trial.vote.has_new_boxes |= has_new_boxes(snapshot, array++);
     }
     trial.vote.replicas = replica_hash(snapshot);
     trial.vote.overflowed = trial.capture.overflowed;
@@ -53,8 +67,39 @@ void Examiner::look_at_arrays(Trial& trial) {
   // A state that could not be copied may be a bad one.
   trial.capture = {};
   for (const Entry* entry : entries) trial.vote.schema = mix_spec(trial.vote.schema, *entry->spec);
-  const auto bad = check_entries(job_.pass, entries);
-  if (bad && !trial.fault) trial.fault = fault_from(*bad);
+  auto bad = check_entries(job_.pass, entries, begin_sums(trial));
+  if (!trial.fault) trial.fault = std::move(bad);
+}
+
+bool Examiner::has_new_boxes(const Snapshot& snapshot, std::size_t array) const {
+  const SpecPtr& spec = snapshot.manifest().arrays[array].spec;
+  if (!spec->field) return false;
+  const EntryPtr entry = job_.table->find(spec->name);
+  return !entry || entry->spec != spec ||
+         entry->patches()->fitting_boxes != snapshot.data(array).patches->key_hash;
+}
+
+void Examiner::require_fitting_fields(const Snapshot& snapshot) {
+  const auto& arrays = snapshot.manifest().arrays;
+  std::vector<std::size_t> fields;
+  Comm::Words is_new;
+  for (std::size_t array = 0; array < arrays.size(); ++array) {
+    if (!arrays[array].spec->field) continue;
+    fields.push_back(array);
+    is_new.push_back(has_new_boxes(snapshot, array) ? 1 : 0);
+  }
+  job_.comm.max(is_new);
+  for (std::size_t at = 0; at < fields.size(); ++at) {
+    if (is_new[at] == 0) continue;
+    const SpecPtr& spec = arrays[fields[at]].spec;
+    const SavedPatches& boxes = *snapshot.data(fields[at]).patches;
+    blaming(spec->name, [&] {
+      require_fitting_boxes(job_.comm, *spec->field,
+                            placed_boxes(*spec->field, boxes.copy_of_table()));
+    });
+    const EntryPtr entry = job_.table->find(spec->name);
+    if (entry && entry->spec == spec) entry->patches()->fitting_boxes = boxes.key_hash;
+  }
 }
 
 void Examiner::ask_application(Trial& trial) {
@@ -73,7 +118,7 @@ void Examiner::require_restorable(Trial& trial) {
   const Snapshot& snapshot = *trial.capture.snapshot;
   require_whole_layouts(snapshot.manifest(), layout_workspace_);
   require_same_keys(snapshot);
-  if (trial.group.empty()) levels_.rings().admit(snapshot);
+  if (trial.group.empty() && !trial.borrows) levels_.rings().admit(snapshot);
 }
 
 void Examiner::examine(Trial& trial) {
@@ -87,8 +132,10 @@ void Examiner::examine(Trial& trial) {
     if (!trial.problem) trial.problem = error;
     return error.has_value();
   };
-  note(attempt([&] { look_at_arrays(trial); }));
-  const bool lacks_sums = note(attempt([&] { ask_application(trial); }));
+  bool lacks_sums =
+      note(attempt([&] { look_at_arrays(trial); })) && !judge_.declared_sums().totals().empty();
+  trial.has_bad_array = trial.fault.has_value();
+  lacks_sums |= note(attempt([&] { ask_application(trial); }));
   if (trial.captures && !trial.fault && !trial.problem)
     note(attempt([&] { require_restorable(trial); }));
   vote.judge = judge_.fingerprint();
@@ -103,7 +150,17 @@ void Examiner::examine(Trial& trial) {
 std::optional<Fault> Examiner::find_fault(Trial& trial, const Tally& tally) {
   const Comm& comm = job_.comm;
   if (tally.fault_rank) {
-    return comm.together([&] { return share_fault(comm, *tally.fault_rank, trial.fault); });
+    Fault fault = comm.together([&] { return share_fault(comm, *tally.fault_rank, trial.fault); });
+    // The way back matters more than the details.
+    Fault detailed;
+    const auto error = comm.attempt([&] {
+      detailed = fault;
+      add_bad_cells(job_,
+                    trial.has_bad_array ? job_.table->restart_entries(trial.group)
+                                        : std::span<Entry* const>(),
+                    detailed);
+    });
+    return std::move(error ? fault : detailed);
   }
   if (tally.trouble == Trouble::none && tally.schema.agreed() && !tally.replicas.agreed()) {
     return comm.together([&] {
@@ -133,17 +190,20 @@ Verdict Examiner::decide(Trial& trial, const Tally& tally) {
     }
     saver_.drain();
     trial.capture = {};
-    return capture(trial.vote.call, trial.vote.step, trial.group);
+    return capture(trial.vote.call, trial.vote.step, trial.borrows, trial.group);
   }
   if (!tally.schema.agreed() || !tally.judge.agreed()) {
     job_.comm.together([&] { throw_schema_difference(trial); });
   }
+  if (tally.has_new_boxes)
+    job_.comm.together([&] { require_fitting_fields(*trial.capture.snapshot); });
   verdict.capture = {std::move(trial.capture.snapshot), tally.overflowed, tally.device_depth};
   return verdict;
 }
 
-Verdict Examiner::capture(Call call, std::int64_t step, std::string_view group) {
-  Trial trial{.vote = {.call = call, .step = step}, .captures = true, .group = group};
+Verdict Examiner::capture(Call call, std::int64_t step, bool borrows, std::string_view group) {
+  Trial trial{
+      .vote = {.call = call, .step = step}, .captures = true, .group = group, .borrows = borrows};
   examine(trial);
   const Tally tally = levels_.poll(trial.vote);
   tally.settle();
@@ -155,7 +215,7 @@ SnapshotPtr Examiner::capture_failed_state() {
   Vote vote{.call = Call::snapshot};
   vote.error = attempt([&] {
     std::ignore = capture_entries(job_.pass, job_.table->restart_entries(),
-                                  {levels_.rings().budget()}, *snapshot);
+                                  {.budget = levels_.rings().budget(), .borrows = true}, *snapshot);
     require_whole_layouts(snapshot->manifest(), layout_workspace_);
     for (const auto& [spec, rows] : snapshot->manifest().arrays) {
       vote.schema = mix(mix(vote.schema, spec->fingerprint), spec->has(replicated) ? rows : 0);
@@ -175,6 +235,7 @@ void Examiner::label(Snapshot& snapshot, const SnapshotInfo& info) const {
   manifest.info = info;
   manifest.schema_version = job_.options.schema_version;
   manifest.conserved = judge_.references();
+  manifest.process_grid = job_.process_grid;
 }
 
 void Examiner::throw_schema_difference(const Trial& trial) {

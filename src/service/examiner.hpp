@@ -15,6 +15,8 @@ struct Trial {
   const CheckResult* own_check = nullptr;
   bool captures = false;
   std::string_view group{};  ///< If set, only the names that begin with it are looked at.
+  /// The capture may leave the state where it is: only stores will get it, before the call returns.
+  bool borrows = false;
 
   // What this rank has found.
   Capture capture{};
@@ -25,6 +27,8 @@ struct Trial {
   std::optional<double> time{};
   /// What add_to_snapshot has taken beforehand.
   std::set<std::string, std::less<>> added{};
+  std::vector<ExactSum> added_terms{};  ///< Of the declared sums.
+  bool has_bad_array = false;
 };
 
 /// The same on all ranks.
@@ -46,16 +50,20 @@ class Examiner {
   /// Collective, once the votes are counted.
   [[nodiscard]] Verdict decide(Trial& trial, const Tally& tally);
   /// Collective. Both, without the application's checks and sums.
-  [[nodiscard]] Verdict capture(Call call, std::int64_t step, std::string_view group = {});
+  [[nodiscard]] Verdict capture(Call call, std::int64_t step, bool borrows,
+                                std::string_view group = {});
 
   /// Local. Adds one entry to the trial's snapshot.
   void add(Trial& trial, std::string_view name);
-  /// Collective. Whatever its checks say.
+  /// Collective. Whatever its checks say. It borrows the state.
   [[nodiscard]] SnapshotPtr capture_failed_state();
   void label(Snapshot& snapshot, const SnapshotInfo& info) const;
 
  private:
-  void copy(Trial& trial, std::span<Entry* const> entries);
+  [[nodiscard]] DeclaredSums* begin_sums(const Trial& trial);
+  void copy(Trial& trial, std::span<Entry* const> entries, bool borrows);
+  [[nodiscard]] bool has_new_boxes(const Snapshot& snapshot, std::size_t array) const;
+  void require_fitting_fields(const Snapshot& snapshot);
   void look_at_arrays(Trial& trial);
   void ask_application(Trial& trial);
   void require_restorable(Trial& trial);

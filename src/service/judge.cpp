@@ -41,24 +41,12 @@ Fault fault_from(const std::string& check, const CheckResult& result) {
   return {Fault::Kind::user_check, check, result.array, result.index, {}, printable(reason)};
 }
 
-std::string array_or_patch(const std::string& array, std::optional<std::uint64_t> key) {
-  return key ? fmt::format("{}[patch {}]", array, *key) : array;
-}
-
-Fault fault_from(const BadElement& bad) {
-  return {.kind = Fault::Kind::array_check,
-          .array = bad.array,
-          .index = bad.index,
-          .reason =
-              fmt::format("{}[{}] {}", array_or_patch(bad.array, bad.key), bad.index, bad.problem),
-          .key = bad.key};
-}
-
 Fault share_fault(const Comm& comm, int root, const std::optional<Fault>& mine) {
   MessageWriter writer;
   if (comm.rank() == root) {
     writer.put(mine->kind).put_text(mine->check).put_text(mine->array);
     writer.put(mine->index).put_text(mine->reason).put(mine->key);
+    writer.put(mine->cell).put_text(mine->component).put(mine->value);
   }
   MessageReader reader(comm.broadcast(writer.bytes(), root));
   return {reader.get<Fault::Kind>(),
@@ -67,7 +55,10 @@ Fault share_fault(const Comm& comm, int root, const std::optional<Fault>& mine) 
           reader.get<std::optional<std::uint64_t>>(),
           root,
           fmt::format("{} (on rank {})", reader.get_text(), root),
-          reader.get<std::optional<std::uint64_t>>()};
+          reader.get<std::optional<std::uint64_t>>(),
+          reader.get<CellIndex>(),
+          reader.get_text(),
+          reader.get<std::optional<double>>()};
 }
 
 void Judge::require_new_name(const std::string& name) const {
@@ -83,15 +74,26 @@ void Judge::add_check(const std::string& name, std::function<CheckResult()> chec
   checks_.emplace(name, std::move(check));
 }
 
-void Judge::conserve(const std::string& name, std::function<void(ExactSum&)> add_terms,
-                     Tolerance tolerance) {
+void Judge::require_new_sum(const std::string& name, Tolerance tolerance) const {
   require_new_name(name);
-  if (!add_terms) fail(ErrorCode::invalid_argument, "the sum '{}' is an empty function", name);
   for (const double part : {tolerance.relative, tolerance.absolute}) {
     if (std::isfinite(part) && part >= 0) continue;
     fail(ErrorCode::invalid_argument, "the sum '{}' cannot have a tolerance of {}", name, part);
   }
+}
+
+void Judge::conserve(const std::string& name, std::function<void(ExactSum&)> add_terms,
+                     Tolerance tolerance) {
+  require_new_sum(name, tolerance);
+  if (!add_terms) fail(ErrorCode::invalid_argument, "the sum '{}' is an empty function", name);
   sums_.emplace(name, Sum{std::move(add_terms), tolerance});
+}
+
+void Judge::conserve_sum(const EntryTable& table, const std::string& name,
+                         std::vector<SumTerms> terms, Tolerance tolerance) {
+  require_new_sum(name, tolerance);
+  const ExactSum& taken = declared_.declare(table, std::move(terms));
+  conserve(name, [&taken](ExactSum& sum) { sum.add(taken); }, tolerance);
 }
 
 void Judge::rebase(std::string_view name) {
@@ -123,7 +125,9 @@ std::optional<double> Judge::read_time(const EntryTable& table) const {
   return load_scalar<double>(entry.data());
 }
 
-Fault Judge::bad_time_fault() const { return fault_from({time_name_, 0, "is not finite"}); }
+Fault Judge::bad_time_fault() const {
+  return {.array = time_name_, .index = 0, .reason = time_name_ + "[0] is not finite"};
+}
 
 std::optional<Fault> Judge::inspect() {
   for (const auto& [name, check] : checks_) {

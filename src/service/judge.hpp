@@ -17,10 +17,6 @@
 
 namespace belay::detail {
 
-/// As a fault names it: "rho", or "rho[patch 7]".
-std::string array_or_patch(const std::string& array, std::optional<std::uint64_t> key);
-
-Fault fault_from(const BadElement& bad);
 /// `check` is empty for the one that is given to the call.
 Fault fault_from(const std::string& check, const CheckResult& result);
 /// Collective. The fault of rank `root`, with that rank named in it.
@@ -32,9 +28,13 @@ class Judge {
   void add_check(const std::string& name, std::function<CheckResult()> check);
   void conserve(const std::string& name, std::function<void(ExactSum&)> add_terms,
                 Tolerance tolerance);
+  void conserve_sum(const EntryTable& table, const std::string& name, std::vector<SumTerms> terms,
+                    Tolerance tolerance);
   void rebase(std::string_view name);
   void track_time(const EntryTable& table, const std::string& name);
 
+  /// The pass over the state takes these, before inspect().
+  [[nodiscard]] DeclaredSums& declared_sums() { return declared_; }
   /// Local. Nothing if time is not tracked.
   [[nodiscard]] std::optional<double> read_time(const EntryTable& table) const;
   [[nodiscard]] Fault bad_time_fault() const;
@@ -62,6 +62,7 @@ class Judge {
   };
 
   void require_new_name(const std::string& name) const;
+  void require_new_sum(const std::string& name, Tolerance tolerance) const;
   [[nodiscard]] std::optional<double> reference_of(const std::string& name) const;
 
   std::map<std::string, std::function<CheckResult()>> checks_;
@@ -70,6 +71,7 @@ class Judge {
   std::shared_ptr<ConservedValues> completed_references_;  // If some sums have none yet.
   std::vector<std::int64_t> words_;
   std::string time_name_;
+  DeclaredSums declared_;
 };
 
 }  // namespace belay::detail

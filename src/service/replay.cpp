@@ -69,7 +69,7 @@ Fault replay_fault(const std::string& array, std::optional<std::uint64_t> index,
           .key = key};
 }
 
-std::optional<Fault> compare_tables(const std::string& name, const SavedPatches& first,
+std::optional<Fault> compare_tables(const ArraySpec& spec, const SavedPatches& first,
                                     const SavedPatches& second) {
   std::uint64_t at = 0;
   while (at < first.size() && at < second.size() && first.info(at) == second.info(at)) ++at;
@@ -82,10 +82,11 @@ std::optional<Fault> compare_tables(const std::string& name, const SavedPatches&
     return at < patches.size() && info_at(patches).key == key ? to_string(info_at(patches).shape)
                                                               : "absent";
   };
-  return replay_fault(name, std::nullopt,
-                      fmt::format("{} was {} after the step, and {} after its replay",
-                                  array_or_patch(name, key), shape_in(first), shape_in(second)),
-                      key);
+  return replay_fault(
+      spec.name, std::nullopt,
+      fmt::format("{}[{}] was {} after the step, and {} after its replay", spec.name,
+                  spec.patch_name(key), shape_in(first), shape_in(second)),
+      spec.field ? std::nullopt : std::optional(key));
 }
 
 Fault element_fault(const Result& result, std::uint64_t index, std::string_view how) {
@@ -94,14 +95,16 @@ Fault element_fault(const Result& result, std::uint64_t index, std::string_view 
     return replay_fault(spec.name, index,
                         fmt::format("byte {} of the stream {}{}", index, spec.name, how));
   }
-  std::optional<std::uint64_t> key;
+  std::optional<PatchInfo> patch;
   if (const SavedPatches* patches = result.patches()) {
-    const auto row = patches->row(patches->patch_with(index));
-    key = row[patch_row::key];
-    index -= row[patch_row::offset];
+    const std::uint64_t at = patches->patch_with(index);
+    patch = patches->info(at);
+    index -= patches->row(at)[patch_row::offset];
   }
-  return replay_fault(spec.name, index,
-                      fmt::format("{}[{}]{}", array_or_patch(spec.name, key), index, how), key);
+  Fault fault = fault_at(spec, index, patch);
+  fault.kind = Fault::Kind::replay_differs;
+  fault.reason += how;
+  return fault;
 }
 
 std::optional<Fault> compare_arrays(Result first, Result second) {
@@ -112,7 +115,7 @@ std::optional<Fault> compare_arrays(Result first, Result second) {
                                     spec.describe(), other.describe()));
   }
   if (first.patches() != nullptr) {
-    if (auto fault = compare_tables(spec.name, *first.patches(), *second.patches())) return fault;
+    if (auto fault = compare_tables(spec, *first.patches(), *second.patches())) return fault;
   }
   const std::size_t size = spec.type.size();
   const std::uint64_t common = std::min(first.extent().bytes(), second.extent().bytes());
@@ -170,8 +173,9 @@ std::optional<Fault> replay_step(Job& job, const std::function<void()>& step,
   EntryTable& table = *job.table;
   const Budget unlimited(table.spaces());
   const auto take = [&](Snapshot& snapshot, bool after_step) {
+    if (after_step) comm.agree([&] { call_application(step); });
     comm.agree([&] {
-      if (after_step) call_application(step);
+      if (job.before_capture) call_application(job.before_capture);
       job.require_valid_state();
       std::ignore = capture_entries(
           job.pass, table.restart_entries(),

@@ -43,6 +43,19 @@ void Service::conserve(const std::string& name, std::function<void(ExactSum&)> a
   engine().examiner.judge().conserve(name, std::move(add_terms), tolerance);
 }
 
+void Service::conserve_sum(const std::string& name, std::vector<SumTerms> terms,
+                           Tolerance tolerance) {
+  const detail::DefaultFloatEnv float_env;
+  engine().examiner.judge().conserve_sum(*engine().job.table, name, std::move(terms), tolerance);
+}
+
+void Service::on_fault(std::function<void(const Fault&)> callback) {
+  engine().job.on_fault = std::move(callback);
+}
+void Service::before_capture(std::function<void()> callback) {
+  engine().job.before_capture = std::move(callback);
+}
+
 void Service::rebase(std::string_view name) { engine().examiner.judge().rebase(name); }
 
 void Service::track_time(const std::string& name) {

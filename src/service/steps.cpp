@@ -26,17 +26,21 @@ std::optional<Fall> Engine::finish_step(const CheckResult& own_check) {
       fail(ErrorCode::invalid_call, "call start, resume or restart first");
     require_finished();
     due = saver.due_at(step);
+    trial.borrows = levels.work_in_place();
   });
   trial.captures = due.any();
+  if (trial.captures) announce_capture(trial.vote);
   Outcome outcome = judge(trial);
   job.meter.took_steps(1);
   due |= outcome.overdue;
   // Only the ballot could tell that a clock or a stop asks for a snapshot.
   if (!outcome.fault && due.any() && !trial.captures) {
-    static_cast<Verdict&>(outcome) = examiner.capture(Call::finish_step, step);
+    if (job.before_capture) job.comm.agree([&] { call_application(job.before_capture); });
+    static_cast<Verdict&>(outcome) = examiner.capture(Call::finish_step, step, trial.borrows);
   }
   if (outcome.fault) {
     job.meter.checked(since);
+    announce_fault(*outcome.fault);
     return take_fall(step, outcome);
   }
   recovery.reach(step, outcome.time);
@@ -131,6 +135,7 @@ Engine::Requested Engine::prepare(Call call, const SnapshotRequest& request) {
     }
     validate_attributes(request.attributes);
     requested.request = request;
+    requested.trial.borrows = request.level > Level::memory && levels.work_in_place();
   });
   return requested;
 }
@@ -158,11 +163,13 @@ SnapshotInfo Engine::save_on_request(Requested& requested) {
 
 SnapshotInfo Engine::snapshot(const SnapshotRequest& request) {
   Requested requested = prepare(Call::snapshot, request);
+  announce_capture(requested.trial.vote);
   return save_on_request(requested);
 }
 
 void Engine::begin_snapshot(const SnapshotRequest& request) {
   Requested requested = prepare(Call::commit_snapshot, request);
+  announce_capture(requested.trial.vote);
   Vote vote = requested.trial.vote;
   vote.call = Call::begin_snapshot;
   if (!vote.error) vote.error = attempt([&] { job.require_valid_state(); });

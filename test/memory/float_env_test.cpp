@@ -83,13 +83,13 @@ TEST(FloatEnv, RangeChecksFindEveryNaNOnEveryThread) {
   for (const double bad : {double{NAN}, signalling_nan, HUGE_VAL}) {
     std::ranges::fill(doubles.write().subspan(77), bad);
     for (const int threads : {1, 3}) {
-      std::optional<detail::BadElement> found;
+      std::optional<Fault> found;
       with_all_traps([&] {
         detail::Pass pass(threads);
         found = check_entries(pass, detail::Access::table(state)->restart_entries());
       });
       EXPECT_EQ(found.value().index, 77U);
-      EXPECT_EQ(found.value().problem, std::isnan(bad) ? "is NaN" : "is infinite");
+      EXPECT_TRUE(found.value().reason.ends_with(std::isnan(bad) ? "is NaN" : "is infinite"));
     }
   }
 }

@@ -140,6 +140,12 @@ void State::add_mass(belay::ExactSum& sum) const {
   }
 }
 
+belay::SumTerms State::mass_terms() const {
+  belay::SumTerms terms{.array = depth().name(), .weights = mesh_[0].name()};
+  for (int level = 0; level <= max_levels; ++level) terms.weight_table.push_back(cell_area(level));
+  return terms;
+}
+
 double total_mass(const Team& team, const State& state) {
   belay::ExactSum sum;
   team.agree([&] { state.add_mass(sum); });

@@ -6,6 +6,7 @@
 #include <functional>
 #include <vector>
 
+#include <belay/verdict.hpp>
 #include "mesh/team.hpp"
 #include "mesh/views.hpp"
 
@@ -63,6 +64,8 @@ class State {
   void change_depth(const std::function<void(std::span<double>)>& change);
   /// Adds this rank's share of the mass.
   void add_mass(belay::ExactSum& sum) const;
+  /// The same terms, for belay to add as it checks the water. Not with a device.
+  [[nodiscard]] belay::SumTerms mass_terms() const;
 
   Grid grid{};
   double time = 0;

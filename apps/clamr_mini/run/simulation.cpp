@@ -55,8 +55,13 @@ class Simulation {
       if (error.code() == belay::ErrorCode::invalid_argument) throw UsageError(error.cause());
       throw;
     }
-    service_->conserve("mass", [this](belay::ExactSum& sum) { solver_.add_mass(sum); },
-                       {.relative = settings_.mass_percent / 100});
+    const belay::Tolerance tolerance{.relative = settings_.mass_percent / 100};
+    if (state_.device() != nullptr) {
+      service_->conserve(
+          "mass", [this](belay::ExactSum& sum) { solver_.add_mass(sum); }, tolerance);
+    } else {
+      service_->conserve_sum("mass", {state_.mass_terms()}, tolerance);
+    }
     service_->track_time(time_name);
   }
 

@@ -32,6 +32,11 @@ int note_failure() noexcept {
   }
 }
 
+void require_success(int result) {
+  if (result != 0)
+    throw Error(ErrorCode::callback_failed, "its callback returned " + std::to_string(result));
+}
+
 void refuse(const std::string& cause) { throw Error(ErrorCode::invalid_argument, cause); }
 
 MPI_Comm usable(MPI_Comm comm) {

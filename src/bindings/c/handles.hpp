@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -19,13 +20,21 @@ struct belay_options {
 
 struct belay_service {
   belay::Service service;
-  belay::Restorer restorer;
-  std::string fault_reason{};
+  belay::RestoreOptions restore;
+  belay::Restorer restorer{};  ///< Follows `restore`.
+  belay::Fault fault{};
+  std::function<void()> on_fault{};
   int restored_level = -1;
 };
 
 struct belay_sum {
   belay::ExactSum* sum;
+};
+
+struct belay_boxes {
+  belay::AnyFieldBoxes* boxes;
+  const belay::FieldOptions* field;
+  std::exception_ptr failure{};  ///< The first, in case the application ignores it.
 };
 
 namespace belay::c {
@@ -68,8 +77,28 @@ void give(T* result, const Value& value) {
   if (result != nullptr) *result = static_cast<T>(value);
 }
 
+template <class Work>
+int register_array(belay_registry* registry, const char* name, Work&& work) {
+  return guarded([&] {
+    Registry& state = not_null(registry, "the registry")->state;
+    naming(not_null(name, "the array's name"), [&] { std::forward<Work>(work)(state); });
+  });
+}
+
 ElementType type_from(int type);
 ArrayOptions array_options_from(int flags, const char* details);
+/// `defaults` has what the details may override.
+FieldOptions field_options_from(int dimensions, const std::int64_t* domain, int flags,
+                                const char* details, FieldOptions defaults = {});
+/// Throws if a callback has returned this.
+void require_success(int result);
+
+using BoxLister = std::function<void(belay_boxes&)>;
+void bind_boxes(Registry& state, const char* name, int type, const FieldOptions& field,
+                BoxLister list, belay_allocate_function allocate, void* context);
+void add_box(belay_boxes& boxes, const belay_box& box);
+/// For belay_add_box: guards `add`, and keeps its failure.
+int add_guarded(belay_boxes* boxes, const std::function<void()>& add) noexcept;
 /// A whole number that is not negative. `key` is for the message.
 std::uint64_t count_from(std::string_view key, std::string_view text);
 /// Refuses a communicator that MPI would abort on.

@@ -26,6 +26,8 @@ void set_any_option(belay_options& all, std::string_view key, std::string_view v
   belay::RestoreOptions& restore = all.restore;
   if (key == "restore.missing") return choose(restore.missing, {"refuse", "keep"}, key, value);
   if (key == "restore.extra") return choose(restore.extra, {"refuse", "skip", "adopt"}, key, value);
+  if (key == "restore.unsaved") return choose(restore.unsaved, {"refuse", "keep"}, key, value);
+  if (key == "restore.reshaped") return choose(restore.reshaped, {"refuse", "allow"}, key, value);
   if (key == "restore.rank_local") {
     return choose(restore.rank_local, {"refuse", "skip"}, key, value);
   }

@@ -72,21 +72,9 @@ class PointerBinding final : public belay::Binding {
   Parts parts_;
 };
 
-template <class Work>
-int register_array(belay_registry* registry, const char* name, Work&& work) {
-  return guarded([&] {
-    belay::Registry& state = state_of(registry);
-    naming(not_null(name, "the array's name"), [&] { std::forward<Work>(work)(state); });
-  });
-}
-
 std::function<void(std::FILE*)> calling(belay_file_function function, void* context) {
   not_null(function, "a callback");
-  return [=](std::FILE* file) {
-    if (const int result = function(file, context); result != 0) {
-      throw Error(ErrorCode::callback_failed, fmt::format("its callback returned {}", result));
-    }
-  };
+  return [=](std::FILE* file) { require_success(function(file, context)); };
 }
 
 void set_attribute(belay_registry* registry, const char* array, const char* name,

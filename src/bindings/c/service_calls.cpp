@@ -1,4 +1,6 @@
 #include <fmt/core.h>
+#include <algorithm>
+#include <limits>
 
 #include "bindings/c/handles.hpp"
 
@@ -13,6 +15,15 @@ auto& service_of(Handle* service) {
 
 void note_restored(belay_service* service, const std::optional<belay::SnapshotCopy>& copy) {
   if (copy) service->restored_level = static_cast<int>(copy->level);
+}
+
+void give_indices(std::int64_t* result, const belay::CellIndex& cell) {
+  if (result != nullptr) std::ranges::copy(cell.indices(), result);
+}
+
+std::function<void()> event_from(belay_event_function callback, void* context) {
+  if (callback == nullptr) return {};
+  return [=] { require_success(callback(context)); };
 }
 
 // A rank with a bad level still makes the call, with a step that is refused everywhere, so that
@@ -38,10 +49,15 @@ int belay_service_create(MPI_Comm comm, belay_registry* registry, const belay_op
       not_null(service, "the place for the service");
     });
     const belay_options chosen = options != nullptr ? *options : belay_options{};
-    const auto restorer = [registry, how = chosen.restore](belay::Checkpoint& checkpoint) {
-      checkpoint.restore(registry->state, how);
+    auto* const made = new belay_service{{comm, registry->state, chosen.options}, chosen.restore};
+    made->restorer = [registry, made](belay::Checkpoint& checkpoint) {
+      checkpoint.restore(registry->state, made->restore);
     };
-    *service = new belay_service{{comm, registry->state, chosen.options}, restorer};
+    made->service.on_fault([made](const belay::Fault& fault) {
+      made->fault = fault;
+      if (made->on_fault) made->on_fault();
+    });
+    *service = made;
   });
 }
 
@@ -67,6 +83,33 @@ int belay_conserve(belay_service* service, const char* name, belay_terms_functio
     service_of(service).conserve(not_null(name, "the sum's name"), add,
                                  {relative_tolerance, absolute_tolerance});
   });
+}
+
+int belay_conserve_sum(belay_service* service, const char* name, const belay_terms* terms,
+                       size_t count, double relative_tolerance, double absolute_tolerance) {
+  return guarded([&] {
+    const auto text_or_empty = [](const char* text) { return text != nullptr ? text : ""; };
+    std::vector<belay::SumTerms> all;
+    for (const belay_terms& its : std::span(not_null(terms, "the array of terms"), count)) {
+      const double* const table =
+          its.table_size != 0 ? not_null(its.weight_table, "the table of weights") : nullptr;
+      all.push_back({not_null(its.array, "the array's name"),
+                     text_or_empty(its.component),
+                     text_or_empty(its.weights),
+                     {table, table + its.table_size}});
+    }
+    service_of(service).conserve_sum(not_null(name, "the sum's name"), std::move(all),
+                                     {relative_tolerance, absolute_tolerance});
+  });
+}
+
+int belay_on_fault(belay_service* service, belay_event_function callback, void* context) {
+  return guarded(
+      [&] { not_null(service, "the service")->on_fault = event_from(callback, context); });
+}
+
+int belay_before_capture(belay_service* service, belay_event_function callback, void* context) {
+  return guarded([&] { service_of(service).before_capture(event_from(callback, context)); });
 }
 
 int belay_sum_add(belay_sum* sum, const double* terms, size_t count) {
@@ -120,7 +163,6 @@ int belay_finish_step(belay_service* service, int passed, int* attempt) {
     if (!fall) return;
     give(attempt, fall->attempt);
     note_restored(service, fall->restored);
-    service->fault_reason = fall->fault.reason;
   });
 }
 
@@ -128,7 +170,7 @@ int belay_check(belay_service* service, int passed, int* good) {
   return guarded([&] {
     give(good, 0);
     const auto fault = service_of(service).check(passed != 0);
-    if (fault) service->fault_reason = fault->reason;
+    if (fault) service->fault = *fault;
     give(good, !fault);
   });
 }
@@ -197,5 +239,29 @@ int belay_restored_level(const belay_service* service, int* level) {
 }
 
 const char* belay_fault_reason(const belay_service* service) {
-  return service != nullptr ? service->fault_reason.c_str() : "";
+  return service != nullptr ? service->fault.reason.c_str() : "";
+}
+
+int belay_fault_place(const belay_service* service, const char** array, const char** component,
+                      int64_t* cell, double* value) {
+  return guarded([&] {
+    const belay::Fault& fault = not_null(service, "the service")->fault;
+    give(array, fault.array.c_str());
+    give(component, fault.component.c_str());
+    give_indices(cell, fault.cell);
+    give(value, fault.value.value_or(std::numeric_limits<double>::quiet_NaN()));
+  });
+}
+
+int belay_bad_cells(const belay_service* service, const char* name, uint64_t* count, int64_t* first,
+                    int64_t* last) {
+  return guarded([&] {
+    const auto& all = not_null(service, "the service")->fault.bad_cells;
+    const auto found =
+        std::ranges::find(all, not_null(name, "the array's name"), &belay::BadCells::array);
+    give(count, found != all.end() ? found->count : 0);
+    if (found == all.end()) return;
+    give_indices(first, found->first);
+    give_indices(last, found->last);
+  });
 }

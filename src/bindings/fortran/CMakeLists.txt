@@ -3,10 +3,12 @@ set(types int8 int32 int64 float32 float64 complex64 complex128)
 set(declarations "integer(c_int8_t)" "integer(c_int32_t)" "integer(c_int64_t)" "real(c_float)"
                  "real(c_double)" "complex(c_float_complex)" "complex(c_double_complex)")
 set(highest_rank 15)
+set(highest_box_rank 6)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-             array_procedures.f90.in scalar_procedures.f90.in)
+             array_procedures.f90.in box_procedures.f90.in scalar_procedures.f90.in)
 file(READ array_procedures.f90.in for_arrays)
+file(READ box_procedures.f90.in for_boxes)
 file(READ scalar_procedures.f90.in for_scalars)
 set(procedures "")
 set(generics "")
@@ -29,6 +31,13 @@ foreach(type declared IN ZIP_LISTS types declarations)
     string(APPEND generics
       "interface belay_bind\n module procedure bind_${suffix}\nend interface\n"
       "interface belay_get\n module procedure point_${suffix}, fetch_${suffix}\nend interface\n")
+    if(rank LESS_EQUAL highest_box_rank)
+      string(CONFIGURE "${for_boxes}" text @ONLY)
+      string(APPEND procedures "${text}")
+      string(APPEND generics
+        "interface belay_box_of\n module procedure box_${suffix}\nend interface\n"
+        "interface belay_bind_field\n module procedure bind_field_${suffix}\nend interface\n")
+    endif()
   endforeach()
 endforeach()
 file(CONFIGURE OUTPUT array_procedures.inc CONTENT "${procedures}" @ONLY)

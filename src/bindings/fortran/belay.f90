@@ -18,7 +18,10 @@ module belay
   public :: belay_begin_snapshot, belay_add_to_snapshot, belay_commit_snapshot
   public :: belay_wait, belay_close, belay_suspend
   public :: belay_step, belay_stop_reason, belay_clear_stop, belay_restored_level
-  public :: belay_fault_reason
+  public :: belay_fault_reason, belay_fault_place, belay_bad_cells
+  public :: belay_bind_field, belay_bind_boxes, belay_box_of, belay_add_box, belay_want_boxes
+  public :: belay_conserve_sum, belay_on_fault, belay_before_capture
+  public :: belay_box
 
   integer, parameter, public :: belay_ok = 0, belay_invalid_argument = 1, belay_invalid_call = 2, &
     belay_duplicate_name = 3, belay_unknown_name = 4, belay_type_mismatch = 5, &
@@ -40,11 +43,6 @@ module belay
   integer, parameter, public :: belay_stop_none = 0, belay_stop_wall_time = 1, &
     belay_stop_file = 2, belay_stop_signal = 3
 
-  type, public :: belay_registry
-    private
-    type(c_ptr) :: handle = c_null_ptr
-  end type
-
   type, public :: belay_options
     private
     type(c_ptr) :: handle = c_null_ptr
@@ -55,6 +53,12 @@ module belay
     type(c_ptr) :: handle = c_null_ptr
   end type
 
+  type, public :: belay_boxes
+    private
+    type(c_ptr) :: handle = c_null_ptr
+    integer(c_int) :: type = 0
+  end type
+
   abstract interface
     logical function check_function()
     end function
@@ -62,12 +66,32 @@ module belay
       import :: belay_sum
       type(belay_sum), intent(in) :: sum
     end subroutine
+    subroutine event_subroutine()
+    end subroutine
+    subroutine list_subroutine(boxes)
+      import :: belay_boxes
+      type(belay_boxes), intent(in) :: boxes
+    end subroutine
+    ! Each column is one box.
+    subroutine allocate_subroutine(origins, shapes)
+      integer, intent(in) :: origins(:, :), shapes(:, :)
+    end subroutine
   end interface
 
   type :: callback
     procedure(check_function), pointer, nopass :: check => null()
     procedure(terms_subroutine), pointer, nopass :: add_terms => null()
+    procedure(event_subroutine), pointer, nopass :: event => null()
+    procedure(list_subroutine), pointer, nopass :: list => null()
+    procedure(allocate_subroutine), pointer, nopass :: allocate => null()
+    integer :: type = 0, dimensions = 0  ! Of a field.
     type(callback), pointer :: next => null()
+  end type
+
+  type, public :: belay_registry
+    private
+    type(c_ptr) :: handle = c_null_ptr
+    type(callback), pointer :: callbacks => null()
   end type
 
   type, public :: belay_service
@@ -103,6 +127,10 @@ module belay
   interface belay_sum_add
     module procedure add_term, add_terms
   end interface
+  interface belay_bind_field
+    module procedure bind_box
+  end interface
+
   include 'array_generics.inc'
 
 contains
@@ -169,7 +197,28 @@ contains
     if (present(value)) truth_or = merge(1, 0, value)
   end function
 
+  subroutine add_callback(callbacks)
+    type(callback), pointer, intent(inout) :: callbacks
+    type(callback), pointer :: added
+
+    allocate (added)
+    added%next => callbacks
+    callbacks => added
+  end subroutine
+
+  subroutine free_callbacks(callbacks)
+    type(callback), pointer, intent(inout) :: callbacks
+    type(callback), pointer :: first
+
+    do while (associated(callbacks))
+      first => callbacks
+      callbacks => first%next
+      deallocate (first)
+    end do
+  end subroutine
+
   include 'registry_procedures.inc'
+  include 'field_procedures.inc'
   include 'array_procedures.inc'
   include 'service_procedures.inc'
 end module

@@ -1,7 +1,32 @@
-! The C functions that the module belay calls: those of belay.h and of module_calls.cpp.
+! The C functions that the module belay calls: those of belay.h and of module_*.cpp.
 module belay_c_calls
   use, intrinsic :: iso_c_binding
   implicit none
+
+  integer, parameter :: most_box_dimensions = 6
+
+  ! ArrayBox of module_fields.cpp.
+  type, bind(c) :: belay_box
+    integer(c_int64_t), dimension(most_box_dimensions) :: origin = 0, extents = 0, strides = 1
+    type(c_ptr) :: data = c_null_ptr
+    real(c_double) :: weight = 1
+    integer(c_int) :: type = 0, rank = 0, dimensions = 0, ghosts = 0
+  end type
+
+  ! belay_box and belay_terms of belay.h.
+  type, bind(c) :: c_box
+    integer(c_int64_t), dimension(most_box_dimensions) :: origin = 0, shape = 0
+    type(c_ptr) :: data = c_null_ptr
+    integer(c_int64_t), dimension(most_box_dimensions) :: ghosts = 0, strides = 0
+    integer(c_int64_t) :: version = 0
+    real(c_double) :: weight = 0
+  end type
+
+  type, bind(c) :: c_terms
+    type(c_ptr) :: array, component, weights
+    type(c_ptr) :: weight_table = c_null_ptr
+    integer(c_size_t) :: table_size = 0
+  end type
 
   interface
     integer(c_size_t) function c_length(text) bind(c, name='strlen')
@@ -45,6 +70,84 @@ module belay_c_calls
       character(kind=c_char), intent(in) :: name(*), details(*)
       integer(c_int), value :: type, rank, has_options, flags
       integer(c_int64_t), intent(in) :: extents(*)
+    end function
+
+    integer(c_int) function c_bind_field(registry, name, dimensions, domain, box, flags, details) &
+        bind(c, name='belay_fortran_bind_field')
+      import
+      type(c_ptr), value :: registry
+      character(kind=c_char), intent(in) :: name(*), details(*)
+      integer(c_int), value :: dimensions, flags
+      integer(c_int64_t), intent(in) :: domain(*)
+      type(belay_box), intent(in) :: box
+    end function
+
+    integer(c_int) function c_bind_boxes(registry, name, type, dimensions, domain, list, &
+        allocate, context, flags, details) bind(c, name='belay_fortran_bind_boxes')
+      import
+      type(c_ptr), value :: registry, context
+      character(kind=c_char), intent(in) :: name(*), details(*)
+      integer(c_int), value :: type, dimensions, flags
+      integer(c_int64_t), intent(in) :: domain(*)
+      type(c_funptr), value :: list, allocate
+    end function
+
+    subroutine c_add_box(boxes, type, box) bind(c, name='belay_fortran_add_box')
+      import
+      type(c_ptr), value :: boxes
+      integer(c_int), value :: type
+      type(belay_box), intent(in) :: box
+    end subroutine
+
+    integer(c_int) function c_want_boxes(service, field, dimensions, boxes, count) &
+        bind(c, name='belay_want_boxes')
+      import
+      type(c_ptr), value :: service
+      character(kind=c_char), intent(in) :: field(*)
+      integer(c_int), value :: dimensions
+      type(c_box), intent(in) :: boxes(*)
+      integer(c_size_t), value :: count
+    end function
+
+    integer(c_int) function c_conserve_sum(service, name, terms, count, relative, absolute) &
+        bind(c, name='belay_conserve_sum')
+      import
+      type(c_ptr), value :: service
+      character(kind=c_char), intent(in) :: name(*)
+      type(c_terms), intent(in) :: terms(*)
+      integer(c_size_t), value :: count
+      real(c_double), value :: relative, absolute
+    end function
+
+    integer(c_int) function c_on_fault(service, event, context) bind(c, name='belay_on_fault')
+      import
+      type(c_ptr), value :: service, context
+      type(c_funptr), value :: event
+    end function
+
+    integer(c_int) function c_before_capture(service, event, context) &
+        bind(c, name='belay_before_capture')
+      import
+      type(c_ptr), value :: service, context
+      type(c_funptr), value :: event
+    end function
+
+    integer(c_int) function c_fault_place(service, array, component, cell, value) &
+        bind(c, name='belay_fault_place')
+      import
+      type(c_ptr), value :: service
+      type(c_ptr), intent(out) :: array, component
+      integer(c_int64_t), intent(inout) :: cell(*)
+      real(c_double), intent(out) :: value
+    end function
+
+    integer(c_int) function c_bad_cells(service, name, count, first, last) &
+        bind(c, name='belay_bad_cells')
+      import
+      type(c_ptr), value :: service
+      character(kind=c_char), intent(in) :: name(*)
+      integer(c_int64_t), intent(out) :: count
+      integer(c_int64_t), intent(inout) :: first(*), last(*)
     end function
 
     integer(c_int) function c_locate(registry, name, type, rank, for_writing, extents, &

@@ -9,24 +9,11 @@
 namespace belay::fortran {
 namespace {
 
-ShapedRegistry& shaped_registry(belay_registry* registry) {
-  if (registry == nullptr) c::refuse("the registry has not been created");
-  return *static_cast<ShapedRegistry*>(registry);
-}
-
 Shape shape_from(int rank, const std::int64_t* extents) {
   if (std::any_of(extents, extents + rank, [](std::int64_t extent) { return extent < 0; })) {
     c::refuse("an extent is negative");
   }
   return {extents, extents + rank};
-}
-
-template <class Work>
-int on_array(belay_registry* registry, const char* name, Work&& work) {
-  return c::guarded([&] {
-    ShapedRegistry& shaped = shaped_registry(registry);
-    c::naming(name, [&] { std::forward<Work>(work)(shaped); });
-  });
 }
 
 }  // namespace
@@ -124,8 +111,9 @@ BELAY_API int belay_fortran_service_create(MPI_Fint comm, belay_registry* regist
       shaped->require_all_fetched();
       return true;
     });
-    const RestoreOptions how = options != nullptr ? options->restore : RestoreOptions{};
-    made.restorer = [shaped, how](Checkpoint& checkpoint) { shaped->restore(checkpoint, how); };
+    made.restorer = [shaped, &made](Checkpoint& checkpoint) {
+      shaped->restore(checkpoint, made.restore);
+    };
   });
 }
 

@@ -10,6 +10,7 @@
     type(belay_registry), intent(inout) :: registry
     call c_registry_destroy(registry%handle)
     registry%handle = c_null_ptr
+    call free_callbacks(registry%callbacks)
   end subroutine
 
   subroutine allocate_64(registry, name, type, shape, flags, details, stat)

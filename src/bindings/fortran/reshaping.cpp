@@ -73,6 +73,15 @@ void ShapedRegistry::restore(Checkpoint& checkpoint, RestoreOptions how) {
         how.except.push_back(shape_name(name));
       }
       if (!needs_stored_shape(array, stored, how)) continue;
+      if (how.reshaped == RestoreOptions::Reshaped::refuse && !array.owned() && array.size() != 0 &&
+          stored.options.flags.has(partitioned) && checkpoint.has_other_process_grid()) {
+        throw Error(ErrorCode::schema_mismatch,
+                    "it was written on another process grid, and would get another shape. If it is "
+                    "a part of a grid, restart on the same "
+                    "process grid, and use belay_bind_field from then on. If not, set "
+                    "restore.reshaped to allow",
+                    {.array = name, .path = checkpoint.path()});
+      }
       ArrayOptions options = array.options();
       reshaped.push_back({name, array.type(), options,
                           array.owned() || is_displaced(name) ? spare_copy_of(name) : AnyArray{}});

@@ -58,22 +58,10 @@
 
   subroutine destroy_service(service)
     type(belay_service), intent(inout) :: service
-    type(callback), pointer :: first
+    
     call c_service_destroy(service%handle)
     service%handle = c_null_ptr
-    do while (associated(service%callbacks))
-      first => service%callbacks
-      service%callbacks => first%next
-      deallocate (first)
-    end do
-  end subroutine
-
-  subroutine add_callback(service)
-    type(belay_service), intent(inout) :: service
-    type(callback), pointer :: added
-    allocate (added)
-    added%next => service%callbacks
-    service%callbacks => added
+    call free_callbacks(service%callbacks)
   end subroutine
 
   integer(c_int) function run_check(context) bind(c, name='')
@@ -95,10 +83,87 @@
     character(*), intent(in) :: name
     procedure(check_function) :: check
     integer, intent(out), optional :: stat
-    call add_callback(service)
+    call add_callback(service%callbacks)
     service%callbacks%check => check
     call report(c_add_check(service%handle, c_text(name), c_funloc(run_check), &
                             c_loc(service%callbacks)), stat)
+  end subroutine
+
+  pure function tolerances(relative, absolute)
+    real(c_double), intent(in), optional :: relative, absolute
+    real(c_double) :: tolerances(2)
+
+    tolerances = [1e-9_c_double, 0.0_c_double]
+    if (present(relative)) tolerances(1) = relative
+    if (present(absolute)) tolerances(2) = absolute
+  end function
+
+  ! `weights` has a name, or blanks, for each of the arrays. The table's first weight is for 0.
+  subroutine belay_conserve_sum(service, name, arrays, component, weights, weight_table, &
+                                relative, absolute, stat)
+    type(belay_service), intent(in) :: service
+    character(*), intent(in) :: name, arrays(:)
+    character(*), intent(in), optional :: component, weights(size(arrays))
+    real(c_double), intent(in), optional :: weight_table(:), relative, absolute
+    integer, intent(out), optional :: stat
+    character(kind=c_char), allocatable, target :: texts(:, :, :)
+    real(c_double), allocatable, target :: table(:)
+    type(c_terms) :: terms(size(arrays))
+    real(c_double) :: tolerance(2)
+    integer :: at, longest
+
+    longest = max(len(arrays), len(c_text_or_empty(component)))
+    if (present(weights)) longest = max(longest, len(weights))
+    allocate (texts(longest + 1, 3, size(arrays)), source=c_null_char)
+    if (present(weight_table)) table = [weight_table, 0.0_c_double]
+    do at = 1, size(arrays)
+      terms(at) = c_terms(c_loc(texts(1, 1, at)), c_loc(texts(1, 2, at)), c_loc(texts(1, 3, at)))
+      call spell(arrays(at), texts(:, 1, at))
+      if (present(component)) call spell(component, texts(:, 2, at))
+      if (present(weights)) call spell(weights(at), texts(:, 3, at))
+      if (.not. present(weight_table)) cycle
+      terms(at)%weight_table = c_loc(table(1))
+      terms(at)%table_size = size(weight_table)
+    end do
+    tolerance = tolerances(relative, absolute)
+    call report(c_conserve_sum(service%handle, c_text(name), terms, size(terms, kind=c_size_t), &
+                               tolerance(1), tolerance(2)), stat)
+  contains
+    subroutine spell(text, letters)
+      character(*), intent(in) :: text
+      character(kind=c_char), intent(inout) :: letters(:)
+
+      letters(:len_trim(text)) = transfer(trim(text), letters, len_trim(text))
+    end subroutine
+  end subroutine
+
+  integer(c_int) function run_event(context) bind(c, name='')
+    type(c_ptr), value :: context
+    type(callback), pointer :: own
+
+    call c_f_pointer(context, own)
+    call own%event()
+    run_event = 0
+  end function
+
+  subroutine belay_on_fault(service, event, stat)
+    type(belay_service), intent(inout) :: service
+    procedure(event_subroutine) :: event
+    integer, intent(out), optional :: stat
+
+    call add_callback(service%callbacks)
+    service%callbacks%event => event
+    call report(c_on_fault(service%handle, c_funloc(run_event), c_loc(service%callbacks)), stat)
+  end subroutine
+
+  subroutine belay_before_capture(service, event, stat)
+    type(belay_service), intent(inout) :: service
+    procedure(event_subroutine) :: event
+    integer, intent(out), optional :: stat
+
+    call add_callback(service%callbacks)
+    service%callbacks%event => event
+    call report(c_before_capture(service%handle, c_funloc(run_event), c_loc(service%callbacks)), stat)
   end subroutine
 
   subroutine belay_conserve(service, name, terms, relative, absolute, stat)
@@ -108,10 +173,9 @@
     real(c_double), intent(in), optional :: relative, absolute
     integer, intent(out), optional :: stat
     real(c_double) :: tolerance(2)
-    tolerance = [1e-9_c_double, 0.0_c_double]
-    if (present(relative)) tolerance(1) = relative
-    if (present(absolute)) tolerance(2) = absolute
-    call add_callback(service)
+
+    tolerance = tolerances(relative, absolute)
+    call add_callback(service%callbacks)
     service%callbacks%add_terms => terms
     call report(c_conserve(service%handle, c_text(name), c_funloc(run_add_terms), &
                            c_loc(service%callbacks), tolerance(1), tolerance(2)), stat)

@@ -18,6 +18,8 @@ struct Storage {
   Shape shape;
 };
 
+struct BoundBox;
+
 /// Arrays that have a shape, and whose storage belay cannot reallocate. The last dimension counts
 /// the rows. A rank-local array may have any shape on any rank, so it is stored flat, with its
 /// shape in an array beside it.
@@ -44,6 +46,10 @@ class ShapedRegistry : public belay_registry {
   /// registered. If it fails, the arrays have their former shapes and values.
   void restore(Checkpoint& checkpoint, RestoreOptions how);
 
+  /// The fields that were bound with one box. Binding one again with the same options only moves
+  /// it.
+  std::map<std::string, std::weak_ptr<BoundBox>> boxes;
+
  private:
   static std::string shape_name(const std::string& name) { return name + ".shape"; }
   [[nodiscard]] bool is_flat(const std::string& name) const;
@@ -65,5 +71,18 @@ class ShapedRegistry : public belay_registry {
   std::map<std::string, Storage> bound_;
   std::uint64_t spares_made_ = 0;
 };
+
+inline ShapedRegistry& shaped_registry(belay_registry* registry) {
+  if (registry == nullptr) c::refuse("the registry has not been created");
+  return *static_cast<ShapedRegistry*>(registry);
+}
+
+template <class Work>
+int on_array(belay_registry* registry, const char* name, Work&& work) {
+  return c::guarded([&] {
+    ShapedRegistry& shaped = shaped_registry(registry);
+    c::naming(name, [&] { std::forward<Work>(work)(shaped); });
+  });
+}
 
 }  // namespace belay::fortran

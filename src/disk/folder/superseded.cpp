@@ -1,6 +1,7 @@
 #include "disk/folder/superseded.hpp"
 
 #include "base/fail.hpp"
+#include "disk/folder/listing.hpp"
 #include "disk/folder/names.hpp"
 
 namespace belay::detail {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/patch_format.hpp"
 #include "disk/hdf5/support.hpp"
 #include "io/codec.hpp"
 #include "io/mpi_file.hpp"
@@ -15,8 +16,8 @@ using h5::Handle;
 // HDF5's collective calls know no agreement, so all ranks agree before each, closing included.
 class ChunkWriter {
  public:
-  ChunkWriter(const Comm& comm, const Draft& draft, const TakeBytes& take)
-      : comm_(comm), draft_(draft), take_(take) {}
+  ChunkWriter(const Comm& comm, const Draft& draft, FieldGrids& grids, const TakeBytes& take)
+      : comm_(comm), draft_(draft), grids_(grids), take_(take) {}
 
   void write() {
     const h5::Quiet quiet;
@@ -81,6 +82,8 @@ class ChunkWriter {
       while (comm_.any(element < end)) {
         const std::uint64_t count =
             std::min(end - element, piece_elements - (element % piece_elements));
+        if (grids_.has(array))
+          grids_.fetch(comm_, view, array, (element - first) * size, count * size);
         std::span<const std::byte> data = bytes_of(action);  // Any address, if there is no data.
         Handle memory;
         agree([&] {
@@ -97,6 +100,7 @@ class ChunkWriter {
 
   const Comm& comm_;
   const Draft& draft_;
+  FieldGrids& grids_;
   const TakeBytes& take_;
   Handle transfer_;
 };
@@ -104,6 +108,10 @@ class ChunkWriter {
 }  // namespace
 
 std::vector<std::uint64_t> hdf5_shape(const Catalog& catalog, std::size_t array) {
+  if (const ArraySpec& spec = *catalog.specs[array]; is_field_grid(spec)) {
+    const Shape whole = spec.field->patch_of(spec.field->domain()).shape;
+    return {whole.extents().begin(), whole.extents().end()};
+  }
   std::vector<std::uint64_t> shape = catalog.specs[array]->options.row_shape;
   shape.insert(shape.begin(), catalog.contents.arrays[array].rows);
   return shape;
@@ -134,8 +142,9 @@ Hdf5Cuts hdf5_cuts(const Draft& draft, std::size_t array) {
   return cuts;
 }
 
-void write_hdf5_chunks(const Comm& comm, const Draft& draft, const TakeBytes& take) {
-  ChunkWriter(comm, draft, take).write();
+void write_hdf5_chunks(const Comm& comm, const Draft& draft, FieldGrids& grids,
+                       const TakeBytes& take) {
+  ChunkWriter(comm, draft, grids, take).write();
 }
 
 void check_hdf5_chunks(const Draft& draft) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "disk/draft.hpp"
+#include "disk/hdf5/field_grids.hpp"
 
 // Compressed datasets. Only HDF5 can place their chunks, so they go through its collective writes.
 
@@ -21,7 +22,8 @@ using TakeBytes = std::function<std::span<const std::byte>(
     std::size_t view, std::size_t array, std::uint64_t offset, std::size_t length)>;
 
 /// Collective.
-void write_hdf5_chunks(const Comm& comm, const Draft& draft, const TakeBytes& take);
+void write_hdf5_chunks(const Comm& comm, const Draft& draft, FieldGrids& grids,
+                       const TakeBytes& take);
 /// Local, once the file is complete. Their seams are not known, so it reads back all of this
 /// rank's.
 void check_hdf5_chunks(const Draft& draft);

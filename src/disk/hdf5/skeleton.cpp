@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/patch_format.hpp"
 #include "disk/hdf5/chunks.hpp"
 #include "disk/hdf5/support.hpp"
 
@@ -57,6 +58,47 @@ void put_attributes(hid_t owner, const Attributes& attributes) {
   }
 }
 
+std::size_t longest_component(const FieldSpec& field) {
+  std::size_t longest = 0;
+  for (const FieldComponent& component : field.options().components)
+    longest = std::max(longest, component.name.size());
+  return longest;
+}
+
+// With the slowest dimension first, as the dataset has them.
+void put_field_attributes(hid_t dataset, const FieldSpec& field) {
+  const FieldOptions& options = field.options();
+  const hsize_t dimensions = field.dimensions();
+  const auto put_each = [&](const char* name, hid_t type, const auto& value_at) {
+    std::vector<decltype(value_at(0))> values;
+    for (std::size_t axis = 0; axis < dimensions; ++axis) values.push_back(value_at(axis));
+    put(dataset, name, type, h5::simple_space({&dimensions, 1}), values.data());
+  };
+  put_each("belay_domain", H5T_NATIVE_UINT64,
+           [&](std::size_t axis) { return field.domain().extent(axis); });
+  put_each("belay_first_cell", H5T_NATIVE_INT64,
+           [&](std::size_t axis) { return field.first_index(axis); });
+  put_each("belay_nodal", H5T_NATIVE_INT,
+           [&](std::size_t axis) { return field.is_nodal(axis) ? 1 : 0; });
+  for (const auto& [name, reals] : {std::pair{"belay_cell_size", &options.cell_size},
+                                    {"belay_lower_corner", &options.lower_corner}}) {
+    if (!reals->empty())
+      put_each(name, H5T_NATIVE_DOUBLE,
+               [&, list = reals](std::size_t axis) { return (*list)[field.as_given(axis)]; });
+  }
+  put_attributes(dataset, {{"belay_level", std::int64_t{options.level}},
+                           {"belay_interleaved", std::int64_t{options.interleaved ? 1 : 0}},
+                           {"belay_column_major", std::int64_t{options.column_major ? 1 : 0}}});
+  const hsize_t components = options.components.size();
+  if (components == 0) return;
+  const std::string blank(longest_component(field), '\0');
+  std::string names;
+  for (const FieldComponent& component : options.components)
+    names += component.name + blank.substr(component.name.size()) + '\0';
+  put(dataset, "belay_components", text_type(blank), h5::simple_space({&components, 1}),
+      names.data());
+}
+
 void put_root_attributes(hid_t file, const Contents& contents) {
   put_attributes(file, contents.attributes);
   put_one(file, "belay_run", H5T_NATIVE_UINT64, &contents.info.run);
@@ -102,6 +144,8 @@ Handle create_array(hid_t file, const Draft& draft, std::size_t array) {
   if (!stored.options.layout.empty()) attributes["belay_layout"] = stored.options.layout;
   if (!stored.md5.empty()) attributes[md5_attribute] = stored.md5;
   put_attributes(dataset, attributes);
+  if (const FieldPtr& field = draft.catalog.specs[array]->field)
+    put_field_attributes(dataset, *field);
   return dataset;
 }
 
@@ -115,11 +159,13 @@ std::uint64_t worst_case_bytes(const Draft& draft) {
     const ArraySpec& spec = *catalog.specs[array];
     const std::uint64_t bytes = catalog.array_bytes(array);
     total += bytes + (2048 * (1 + std::ranges::count(spec.name, '/')));
+    if (spec.field) total += 8192 + (2 * spec.field->components() * longest_component(*spec.field));
     const Hdf5Cuts cuts = hdf5_cuts(draft, array);
     if (cuts.chunk_shape.empty()) continue;
     // Deflate may grow the data, and a chunk that two writes share is stored anew by the second.
     const std::uint64_t chunk = cuts.chunk_elements * spec.type.size();
-    const bool cut_along_rows = cuts.chunk_elements % spec.row_elements == 0;
+    const bool cut_along_rows =
+        cuts.chunk_elements % spec.row_elements == 0 && !is_field_grid(spec);
     const std::uint64_t rewritten =
         std::min(chunk * writers, 2 * bytes * draft.order.views.size()) +
         (cut_along_rows ? 0 : bytes);

@@ -1,4 +1,5 @@
 #include "disk/hdf5/support.hpp"
+#include "base/patch_format.hpp"
 
 #include <algorithm>
 #include <vector>
@@ -115,13 +116,18 @@ Handle memory_space(hid_t space, std::uint64_t count) {
 }
 
 std::string dataset_path(const Catalog& catalog, std::size_t array) {
-  const std::string group = catalog.specs[array]->name + "/";
-  const auto next = std::ranges::lower_bound(
-      catalog.specs, group, {}, [](const SpecPtr& spec) -> const auto& { return spec->name; });
-  if (next != catalog.specs.end() && (*next)->name.starts_with(group)) {
-    return fmt::format("/.belay/array-{}", array);
-  }
-  return "/" + catalog.specs[array]->name;
+  const auto first_from = [&](const std::string& name) -> std::string_view {
+    const auto next = std::ranges::lower_bound(
+        catalog.specs, name, {}, [](const SpecPtr& spec) -> const auto& { return spec->name; });
+    return next != catalog.specs.end() ? std::string_view((*next)->name) : "";
+  };
+  const ArraySpec& spec = *catalog.specs[array];
+  // A grid takes the name of its field, which its data and its table then cannot have as a group.
+  const std::string field = spec.name.substr(0, spec.name.rfind('/'));
+  if (is_field_grid(spec)) return "/" + field;
+  const bool is_displaced = first_from(spec.name + "/").starts_with(spec.name + "/") ||
+                            (spec.field && first_from(field + "/grid") == field + "/grid");
+  return is_displaced ? fmt::format("/.belay/array-{}", array) : "/" + spec.name;
 }
 
 void select_elements(hid_t space, std::uint64_t first, std::uint64_t count) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "disk/hdf5/field_grids.hpp"
 #include "disk/hdf5/support.hpp"
 #include "disk/native/piece_encoder.hpp"
 #include "encode/block_pass.hpp"
@@ -16,6 +17,11 @@ class Hdf5Writer {
  public:
   explicit Hdf5Writer(Draft& draft) : draft_(draft), order_(draft.order) {}
 
+  void count_rows(const Comm& comm) {
+    grids_.add_to(comm, draft_);
+    draft_.count_rows(comm);
+  }
+
   void create() {
     addresses_.resize(draft_.arrays() + 2);
     first_blocks_.resize(order_.views.size());
@@ -29,7 +35,7 @@ class Hdf5Writer {
     comm.sum(addresses_);
     draft_.base = addresses_[draft_.arrays()];
     if (order_.options.compression != Compression::none) {
-      write_hdf5_chunks(comm, draft_, [this](auto... where) { return take(where...); });
+      write_hdf5_chunks(comm, draft_, grids_, [this](auto... where) { return take(where...); });
       draft_.shared.file(0).drop_cache();
       return;
     }
@@ -40,9 +46,7 @@ class Hdf5Writer {
            next < draft_.arrays() && held <= order_.options.buffer_bytes / 8;) {
         held += std::min(draft_.catalog.array_bytes(next++), 2 * SharedWrite::page_bytes);
       }
-      comm.agree([&] {
-        for (std::size_t array = first; array < next; ++array) write_contiguous(array);
-      });
+      for (std::size_t array = first; array < next; ++array) write_contiguous(comm, array);
       if (next == draft_.arrays()) return;
       draft_.shared.swap_seams(comm);
       draft_.shared.write_seams();
@@ -97,7 +101,7 @@ class Hdf5Writer {
     return piece.data.subspan(offset - start, length);
   }
 
-  void write_contiguous(std::size_t array) {
+  void write_contiguous(const Comm& comm, std::size_t array) {
     const std::uint64_t start =
         addresses_[array] + (draft_.first_rows[array] * draft_.catalog.specs[array]->row_bytes);
     std::uint64_t total = 0;
@@ -108,8 +112,12 @@ class Hdf5Writer {
     const std::uint64_t piece_bytes = draft_.piece_bytes();
     for (std::size_t view = 0; view < order_.views.size(); ++view) {
       const std::uint64_t bytes = draft_.bytes(view, array);
-      for (std::uint64_t at = 0; at < bytes; at += piece_bytes) {
-        out.append(take(view, array, at, std::min(piece_bytes, bytes - at)));
+      const bool is_grid = grids_.has(array);
+      for (std::uint64_t at = 0; is_grid ? comm.any(at < bytes) : at < bytes;) {
+        const std::uint64_t length = std::min(piece_bytes, bytes - at);
+        if (is_grid) grids_.fetch(comm, view, array, at, length);
+        if (length != 0) out.append(take(view, array, at, length));
+        at += length;
       }
     }
     out.flush();
@@ -118,6 +126,7 @@ class Hdf5Writer {
   Draft& draft_;
   const WriteOrder& order_;
   Hdf5Addresses addresses_;
+  FieldGrids grids_;
   PieceEncoder encoder_{Compression::none};
   std::vector<std::vector<std::uint64_t>> checksums_;  // Per view, of all its blocks.
   std::vector<std::uint64_t> first_blocks_;            // Per view, of the array being written.
@@ -127,7 +136,7 @@ class Hdf5Writer {
 
 std::vector<Phase> hdf5_phases(Draft& draft) {
   const auto writer = std::make_shared<Hdf5Writer>(draft);
-  return {{.exchange = [&draft](const Comm& comm) { draft.count_rows(comm); }},
+  return {{.exchange = [writer](const Comm& comm) { writer->count_rows(comm); }},
           {.exchange = [&draft](const Comm& comm) { draft.place_segments(comm); },
            .work = [writer] { writer->create(); }},
           {.exchange = [writer](const Comm& comm) { writer->write_datasets(comm); },

@@ -106,8 +106,12 @@ void ExtentReader::read(std::uint64_t offset, std::span<std::byte> destination) 
     if (skipped == 0 && destination.size() >= length_of(block)) {
       done = read_run(block, destination, streaming);
     } else {
-      whole_block_.resize(length_of(block));
-      done = std::min(read_run(block, whole_block_, false) - skipped, destination.size());
+      if (std::exchange(held_block_, std::nullopt) != block) {
+        whole_block_.resize(length_of(block));
+        read_run(block, whole_block_, false);
+      }
+      held_block_ = block;
+      done = std::min(whole_block_.size() - skipped, destination.size());
       std::memcpy(destination.data(), &whole_block_[skipped], done);
     }
     offset += done;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "disk/native/index.hpp"
@@ -11,6 +12,8 @@ class ExtentReader {
  public:
   ExtentReader(Index& index, std::size_t array, int writer);
 
+  [[nodiscard]] std::size_t array() const { return array_; }
+  [[nodiscard]] int writer() const { return writer_; }
   [[nodiscard]] const ExtentRecord& extent() const { return extent_; }
   /// Where the extent starts in the bytes of the whole array.
   [[nodiscard]] std::uint64_t start() const { return start_; }
@@ -39,6 +42,7 @@ class ExtentReader {
   std::uint64_t first_record_ = 0;
   std::vector<std::byte> packed_;
   std::vector<std::byte> whole_block_;
+  std::optional<std::uint64_t> held_block_;  // The one in there.
   std::vector<std::byte> landing_;
 };
 

@@ -13,7 +13,7 @@ namespace belay::detail {
 namespace {
 
 constexpr std::uint64_t known_features =
-    feature::compressed | feature::subfiles | feature::data_in_hdf5;
+    feature::compressed | feature::subfiles | feature::data_in_hdf5 | feature::fields;
 constexpr int checksum_algorithm = 1;
 constexpr std::size_t sealed_bytes = record_bytes - 8;
 constexpr std::array stored_compressions{Compression::none, Compression::lz4, Compression::zstd};
@@ -94,14 +94,14 @@ Catalog decode_verified_catalog(const Header& header, Decoder in) {
   contents.conserved = decode_conserved(in);
   decode_subfiles(in, header, catalog);
   decode_arrays(in, catalog);
+  contents.process_grid = decode_process_grid(in);
   return catalog;
 }
 
 }  // namespace
 
 void Catalog::add(SpecPtr spec, std::uint64_t rows, std::string md5) {
-  contents.arrays.push_back(
-      {spec->name, spec->type, spec->options, spec->is_stream, rows, std::move(md5)});
+  contents.arrays.push_back(stored_array(*spec, rows, std::move(md5)));
   specs.push_back(std::move(spec));
 }
 
@@ -164,6 +164,7 @@ std::string encode_catalog(const Catalog& catalog) {
     encode(out, *catalog.specs[array]);
     out.u64(contents.arrays[array].rows).text(contents.arrays[array].md5);
   }
+  encode_process_grid(out, contents.process_grid);
   if (out.bytes().size() > most_catalog_bytes) {
     fail(ErrorCode::limit_exceeded, "the arrays' descriptions take {}, past the limit of {}",
          format_bytes(out.bytes().size()), format_bytes(most_catalog_bytes));

@@ -31,6 +31,7 @@ namespace feature {
 inline constexpr std::uint64_t compressed = 1U << 0U;
 inline constexpr std::uint64_t subfiles = 1U << 1U;
 inline constexpr std::uint64_t data_in_hdf5 = 1U << 2U;
+inline constexpr std::uint64_t fields = 1U << 3U;
 }  // namespace feature
 
 struct Header {

@@ -70,7 +70,7 @@ void Recovery::refill(std::span<StoredLevel* const> emptied, const SnapshotInfo&
 }
 
 void Recovery::capture_head(Landing& landing) {
-  Verdict verdict = examiner_.capture(Call::rollback, landing.head.step);
+  Verdict verdict = examiner_.capture(Call::rollback, landing.head.step, levels_.work_in_place());
   if (verdict.fault) {
     fail(ErrorCode::check_failed, "step {} was not saved: {}", landing.head.step,
          verdict.fault->reason);

@@ -25,6 +25,7 @@ void copy_to_disk(Job& job, Saver& saver, SnapshotLevel& disk, const Source& sou
     manifest.schema_version = contents.schema_version;
     manifest.attributes = contents.attributes;
     manifest.conserved = std::make_shared<const ConservedValues>(contents.conserved);
+    manifest.process_grid = job.process_grid;
   }
   if (const auto failure = saver.save_now(disk, std::get<SnapshotPtr>(copy))) throw Error(*failure);
 }

@@ -71,6 +71,7 @@ class Recovery {
                                                     std::uint64_t highest_id);
   [[nodiscard]] SnapshotCopy go_back_after_fall(std::int64_t failed_step, const Verdict& verdict);
   [[nodiscard]] Landing verify(const Source& source);
+  [[nodiscard]] StateChange prepare_with_recut_fields(const Snapshot& snapshot);
   void require_fit(const OpenCheckpoint& checkpoint) const;
   [[nodiscard]] std::vector<StoredLevel*> abandon_after(const SnapshotInfo& head);
   void refill(std::span<StoredLevel* const> emptied, const SnapshotInfo& head,

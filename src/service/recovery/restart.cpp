@@ -118,6 +118,7 @@ std::optional<Error> Restart::try_source(const Source& source, bool is_named) {
   Trial trial;
   trial.vote.call = Call::restart;
   trial.captures = pacer_.regular().any();
+  trial.borrows = levels_.work_in_place();
   examiner_.examine(trial);
   pacer_.add_to(trial.vote);
   const Tally tally = levels_.poll(trial.vote);
@@ -147,6 +148,7 @@ std::optional<Error> Restart::restore(const Source& source, Checkpoint& checkpoi
       source.holder != nullptr ? &static_cast<StoredLevel*>(source.holder)->store() : nullptr;
   if (store != nullptr) store->begin_restore(source.candidate);
   if (request_.is_own_restorer) OpenCheckpoint::of(checkpoint).watch_for_changes();
+  if (levels_.work_in_place()) OpenCheckpoint::of(checkpoint).read_in_place();
   const auto error = job_.comm.attempt([&] { call_application(request_.restorer, checkpoint); });
   const OpenCheckpoint& open = OpenCheckpoint::of(checkpoint);
   // Earlier stages may have gone through, and the state is whole only once it has been judged.

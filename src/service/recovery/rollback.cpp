@@ -1,4 +1,5 @@
 #include "memory/restore.hpp"
+#include "restore/patch_reader.hpp"
 #include "service/recovery/post_mortem.hpp"
 #include "service/recovery/recovery.hpp"
 
@@ -105,21 +106,44 @@ std::optional<SnapshotCopy> Recovery::go_back(Search& search, std::uint64_t lowe
   return std::nullopt;
 }
 
+// For fields that have been given other boxes since, and have no way to get the former ones back.
+StateChange Recovery::prepare_with_recut_fields(const Snapshot& snapshot) {
+  Snapshot recut = snapshot;
+  const StateChange probe(*job_.table);
+  for (std::size_t array = 0; array < snapshot.manifest().arrays.size(); ++array) {
+    const ArraySpec& spec = *snapshot.manifest().arrays[array].spec;
+    if (!spec.field) continue;
+    const EntryPtr entry = probe.target_for(spec);
+    if (job_.comm.any(!entry || !entry->patches()->is_fixed() || entry->spec->has(kept))) continue;
+    blaming(spec.name, [&] {
+      recut.set_patches(
+          array, recut_field(job_.comm, *entry, *snapshot.data(array).patches, snapshot.gpu()));
+    });
+  }
+  return prepare_rollback(job_.pass, *job_.table, recut);
+}
+
 Landing Recovery::verify(const Source& source) {
   const Candidate& candidate = source.candidate;
   if (candidate.problem) throw Error(*candidate.problem);
   SnapshotLevel::Copy copy = source.holder->open(candidate);
   if (const SnapshotPtr* snapshot = std::get_if<SnapshotPtr>(&copy)) {
     Landing landing{(*snapshot)->info(), (*snapshot)->manifest().conserved, {}, {}, {*snapshot}};
-    job_.comm.agree([&] {
-      landing.attributes = (*snapshot)->manifest().attributes;
-      landing.change = prepare_rollback(job_.pass, *job_.table, **snapshot);
-    });
+    const auto error = job_.comm.vote({}, attempt([&] {
+                                        landing.attributes = (*snapshot)->manifest().attributes;
+                                        landing.change =
+                                            prepare_rollback(job_.pass, *job_.table, **snapshot);
+                                      }));
+    if (!error) return landing;
+    if (error->code() != ErrorCode::size_mismatch || !(*snapshot)->manifest().has_fields())
+      throw Error(*error);
+    landing.change = job_.comm.together([&] { return prepare_with_recut_fields(**snapshot); });
     return landing;
   }
   OpenCheckpoint checkpoint(job_.comm, std::get<1>(std::move(copy)), source.level(),
                             candidate.path);
   require_fit(checkpoint);
+  if (levels_.work_in_place()) checkpoint.read_in_place();
   const Contents& contents = checkpoint.contents();
   const RequestedCut as_written;
   // The ring gets it too, or else the next attempt will have to read it again.
