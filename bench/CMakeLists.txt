@@ -1,6 +1,7 @@
 find_package(benchmark REQUIRED)
 
 add_executable(belay_bench
+  box_cases.cpp
   clamr_cases.cpp
   disk_cases.cpp
   fti_cases.cpp

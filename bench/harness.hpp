@@ -40,6 +40,7 @@ void add_case(const std::string& name, int rounds, std::function<void(benchmark:
 
 void add_memory_cases();
 void add_patch_cases();
+void add_box_cases();
 void add_clamr_cases();
 void add_node_cases();
 void add_disk_cases();

@@ -33,6 +33,7 @@ int main(int argc, char** argv) {
 
   add_memory_cases();
   add_patch_cases();
+  add_box_cases();
   add_clamr_cases();
   add_node_cases();
   add_disk_cases();

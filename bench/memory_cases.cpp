@@ -1,4 +1,6 @@
 #include <unistd.h>
+#include <cstring>
+#include <random>
 
 #include "workload.hpp"
 
@@ -11,6 +13,7 @@ struct Setting {
   bool changes = true;
   int threads = 1;
   bool with_fmemopen = false;
+  bool with_sums = false;
 };
 
 // Live state, baseline, one snapshot and its successor, and some to spare.
@@ -30,6 +33,11 @@ void time_snapshots(benchmark::State& state, const Setting& setting) {
   if (!fits_in_memory(state, setting)) return;
   Workload load(setting.bytes, setting.storage);
   Service service(MPI_COMM_WORLD, load.state(), options_for(setting));
+  for (const AnyArray& array : load.arrays()) {
+    // All values change in every step, and so does their sum.
+    if (setting.with_sums && array.type() == Scalar::float64)
+      service.conserve_sum(array.name(), {{array.name()}}, {.absolute = 1e300});
+  }
   service.start();
   std::vector<Timed> baselines = load.memcpy_baselines();
   if (setting.with_fmemopen) baselines.push_back(load.fmemopen_baseline());
@@ -60,6 +68,23 @@ void time_rollbacks(benchmark::State& state, const Setting& setting) {
   service.close();
 }
 
+void time_exact_sum(benchmark::State& state, const Setting& setting) {
+  Registry memory;
+  const auto terms =
+      memory.allocate<double>("terms", setting.bytes / sizeof(double) / ranks()).write();
+  const auto room = memory.allocate<double>("room", terms.size()).write();
+  std::mt19937_64 random(rank());
+  std::normal_distribution<double> normal;
+  ExactSum singly;
+  for (double& term : terms) singly.add(term = normal(random));
+  ExactSum at_once;
+  compare(state, setting.bytes, [&] { at_once = {}; }, {"sum", [&] { at_once.add(terms); }},
+          {{"memcpy", [&] { std::memcpy(room.data(), terms.data(), terms.size_bytes()); }}});
+  at_once = {};
+  at_once.add(terms);
+  require(at_once.value() == singly.value(), "the sum is not exact");
+}
+
 void add(const std::string& name, void (*time)(benchmark::State&, const Setting&),
          const Setting& setting) {
   int rounds = setting.bytes > standard_bytes ? 7 : 31;
@@ -74,6 +99,8 @@ void add_memory_cases() {
   add("snapshot_shared", time_snapshots, {.storage = Storage::shared});
   add("snapshot_unchanged", time_snapshots, {.storage = Storage::shared, .changes = false});
   add("rollback_copy", time_rollbacks, {});
+  add("snapshot_conserved", time_snapshots, {.with_sums = true});
+  add("exact_sum", time_exact_sum, {});
   add("rollback_bound", time_rollbacks, {.storage = Storage::bound});
   add("copy_two_threads", time_snapshots, {.threads = 2});
 
