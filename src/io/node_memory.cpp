@@ -27,8 +27,13 @@ std::vector<LimitedGroup> limited_groups(const Path& root, std::uint64_t below) 
                                               std::getline(groups, name);) {
     if (!controllers.empty() && controllers != "memory") continue;
     for (Path group = name;; group = group.parent_path()) {
-      LimitedGroup limited{root / "sys/fs/cgroup" / controllers / group.relative_path(), 0,
-                           controllers.empty()};
+      // libstdc++ 12 frees twice if it runs out of memory while appending to a path that ends in a
+      // slash.
+      Path folder = root / "sys/fs/cgroup";
+      for (const Path& part : {Path(controllers), group.relative_path()}) {
+        if (!part.empty()) folder /= part;
+      }
+      LimitedGroup limited{std::move(folder), 0, controllers.empty()};
       std::ifstream file(limited.folder /
                          (limited.is_version_2 ? "memory.max" : "memory.limit_in_bytes"));
       if (file >> limited.limit && limited.limit < below) found.push_back(limited);

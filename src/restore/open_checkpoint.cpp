@@ -45,7 +45,7 @@ void agree_on_plan(const Comm& comm, const Vote& vote) {
 
 void commit_everywhere(const Comm& comm, EntryTable& table, StateChange& change, Pass& pass) {
   try {
-    comm.together([&] { change.commit(pass); });
+    comm.together([&] { comm.agree([&] { change.commit(pass); }); });
   } catch (const Error&) {
     table.invalid = true;
     throw;

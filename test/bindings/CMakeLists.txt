@@ -1,4 +1,5 @@
 belay_add_test(bindings_test SOURCES c_test.cpp fti_test.cpp RANKS 4 LINKS belay::belay belay::fti)
+target_compile_options(bindings_test PRIVATE -Wno-missing-field-initializers)  # C's structs start from zeros.
 
 belay_add_test(bindings_programs_test SERIAL SOURCES examples_test.cpp fti_heat_test.cpp
                LINKS belay_test_launch belay_test_support belay::belay)
@@ -20,8 +21,9 @@ if(BELAY_FORTRAN)
   add_executable(fortran_test fortran_test.f90)
   target_link_libraries(fortran_test PRIVATE belay::fortran)
   target_compile_options(fortran_test PRIVATE ${belay_fortran_options})
-  add_dependencies(bindings_programs_test belay_example_fortran fortran_test)
+  add_dependencies(bindings_programs_test belay_example_fortran belay_example_heat3d fortran_test)
   target_compile_definitions(bindings_programs_test PRIVATE
     BELAY_EXAMPLE_FORTRAN="$<TARGET_FILE:belay_example_fortran>"
+    BELAY_EXAMPLE_HEAT3D="$<TARGET_FILE:belay_example_heat3d>"
     BELAY_FORTRAN_TEST="$<TARGET_FILE:fortran_test>")
 endif()

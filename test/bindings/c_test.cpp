@@ -278,6 +278,81 @@ TEST_F(CApi, BadArgumentsAreNamed) {
   }
 }
 
+TEST_F(CApi, AFieldSaysWhereItFailedAndKeepsItsSum) {
+  const std::array<std::int64_t, 2> domain{2L * ranks(), 3};
+  std::vector<double> values(2UL * 2 * 5, 1);
+  const belay_box box{
+      .origin = {2L * rank(), 10}, .shape = {2, 3}, .data = values.data(), .ghosts = {0, 1}};
+  EXPECT_TRUE(
+      fails(belay_bind_field(state, "u", BELAY_FLOAT64, 2, domain.data(), &box, 0, "T.min=0"),
+            BELAY_INVALID_ARGUMENT, "'T' is not among the components"));
+  EXPECT_OK(belay_bind_field(state, "u", BELAY_FLOAT64, 2, domain.data(), &box, 0,
+                             "components=rho E, E.checks=positive, first_cell=0x10"));
+  make_service();
+  const belay_terms terms{.array = "u", .component = "rho"};
+  EXPECT_OK(belay_conserve_sum(service, "mass", &terms, 1, 0, 0));
+  std::array<int, 2> calls{};
+  const belay_event_function count = [](void* counter) {
+    return ++*static_cast<int*>(counter) * 0;
+  };
+  EXPECT_OK(belay_on_fault(service, count, calls.data()));
+  EXPECT_OK(belay_before_capture(service, count, &calls[1]));
+  EXPECT_OK(belay_start(service, 0));
+  values[10 + 5 + 2] = -4;
+  EXPECT_EQ(finish_step(), 1);
+  const char* array = nullptr;
+  const char* component = nullptr;
+  std::array<std::int64_t, 2> cell{};
+  std::array<std::int64_t, 2> last{};
+  double value = 0;
+  EXPECT_OK(belay_fault_place(service, &array, &component, cell.data(), &value));
+  EXPECT_STREQ(component, "E");
+  EXPECT_EQ(cell, (std::array<std::int64_t, 2>{1, 11}));
+  EXPECT_EQ(value, -4);
+  std::uint64_t bad = 0;
+  EXPECT_OK(belay_bad_cells(service, array, &bad, cell.data(), last.data()));
+  EXPECT_EQ(bad, 1UL * ranks());
+  EXPECT_EQ(last[0], domain[0] - 1);
+  values[1] = 2;
+  EXPECT_EQ(finish_step(), 2);
+  EXPECT_EQ(calls, (std::array{2, 3}));
+}
+
+TEST_F(CApi, BoxesAreAllocatedAsWanted) {
+  using Boxes = std::map<std::int64_t, std::vector<double>>;
+  const belay_list_function list = [](belay_boxes* out, void* context) {
+    for (auto& [origin, values] : *static_cast<Boxes*>(context)) {
+      const belay_box box{.origin = {origin}, .shape = {std::ssize(values)}, .data = values.data()};
+      belay_add_box(out, &box);
+    }
+    return 0;
+  };
+  const belay_allocate_function allocate = [](const belay_box* wanted, std::size_t count,
+                                              void* context) {
+    Boxes& boxes = *static_cast<Boxes*>(context) = {};
+    for (const belay_box& box : std::span(wanted, count)) boxes[box.origin[0]].resize(box.shape[0]);
+    return 0;
+  };
+  const TempDir folder;
+  const std::int64_t domain = 2L * ranks();
+  Boxes boxes{{2 * rank(), {2.0 * rank(), (2.0 * rank()) + 1}}};
+  EXPECT_OK(
+      belay_bind_boxes(state, "u", BELAY_FLOAT64, 1, &domain, list, allocate, &boxes, 0, nullptr));
+  EXPECT_OK(belay_set_option(options, "disk.directory", folder.path().c_str()));
+  make_service();
+  EXPECT_OK(belay_snapshot(service, BELAY_LEVEL_DISK, 0, nullptr));
+  make_service();
+  const std::array<belay_box, 2> wanted{
+      {{.origin = {rank()}, .shape = {1}}, {.origin = {ranks() + rank()}, .shape = {1}}}};
+  EXPECT_OK(belay_want_boxes(service, "u", 1, wanted.data(), wanted.size()));
+  EXPECT_OK(belay_restart(service, folder.path().c_str()));
+  EXPECT_EQ(boxes, (Boxes{{rank(), {1.0 * rank()}}, {ranks() + rank(), {1.0 * ranks() + rank()}}}));
+  if (is_last_rank()) boxes[domain] = {0};
+  EXPECT_TRUE(
+      fails(belay_finish_step(service, 1, nullptr), BELAY_INVALID_ARGUMENT, "leaves the domain"));
+  end_service();
+}
+
 TEST_F(CApi, MistakesOfOneRankFailEverywhere) {
   make_service();
   EXPECT_TRUE(fails(belay_finish_step(service, 1, nullptr), BELAY_INVALID_CALL, "start"));

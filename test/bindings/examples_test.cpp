@@ -26,6 +26,22 @@ TEST(FortranExample, RollsBackAcrossAReshapeAndRestartsOnMoreRanks) {
   EXPECT_EQ(output_of(BELAY_EXAMPLE_FORTRAN, 3, folder), "time 10.0: 16 x 48 cells at 21.0\n");
 }
 
+TEST(HeatExample, FallsAndRestartsOnAnotherGridWithAnotherHalo) {
+  const std::string plain =
+      launch({BELAY_EXAMPLE_HEAT3D, "1", "1", "1", "1", "20"}, {.ranks = 1}).out;
+  EXPECT_TRUE(plain.starts_with("from step 0\ntaken back: u at cell (20, 3, 11) is -1")) << plain;
+  for (const std::string format : {"mpiio", "hdf5"}) {
+    const TempDir folder;
+    Launch how{4,
+               folder.path(),
+               {"BELAY_DISK_DIRECTORY=out", "BELAY_DISK_EVERY=5", "BELAY_DISK_FORMAT=" + format}};
+    EXPECT_EQ(launch({BELAY_EXAMPLE_HEAT3D, "2", "2", "1", "1", "12"}, how).exit_code, 0);
+    how.ranks = 3;
+    const Outcome run = launch({BELAY_EXAMPLE_HEAT3D, "1", "1", "3", "2", "20"}, how);
+    EXPECT_EQ(run.out, "from step 10\n" + plain.substr(plain.rfind("digest"))) << run.err;
+  }
+}
+
 TEST(FortranModule, PassesItsOwnTests) {
   const TempDir folder;
   EXPECT_EQ(output_of(BELAY_FORTRAN_TEST, 2, folder), "all is well\n");

@@ -5,8 +5,40 @@ module fortran_test_state
   implicit none
   real(real64), target :: mass(3) = 1
   logical :: healthy = .true.
+  type :: block
+    real(real64), pointer :: cells(:) => null()
+  end type
+  type(block), allocatable :: blocks(:)
+  integer :: faults_seen = 0
 
 contains
+
+  subroutine count_fault()
+    faults_seen = faults_seen + 1
+  end subroutine
+
+  subroutine list_blocks(boxes)
+    type(belay_boxes), intent(in) :: boxes
+    integer :: at
+    do at = 1, size(blocks)
+      call belay_add_box(boxes, belay_box_of(blocks(at)%cells, lbound(blocks(at)%cells) + 1, 1))
+    end do
+  end subroutine
+
+  subroutine allocate_blocks(origins, shapes)
+    integer, intent(in) :: origins(:, :), shapes(:, :)
+    integer :: at
+    if (allocated(blocks)) then
+      do at = 1, size(blocks)
+        deallocate (blocks(at)%cells)
+      end do
+      deallocate (blocks)
+    end if
+    allocate (blocks(size(origins, 2)))
+    do at = 1, size(blocks)
+      allocate (blocks(at)%cells(origins(1, at) - 1:origins(1, at) + shapes(1, at)), source=0.0_real64)
+    end do
+  end subroutine
 
   logical function is_healthy()
     is_healthy = healthy
@@ -38,6 +70,8 @@ program fortran_test
   call only_a_restored_array_takes_the_stored_shape()
   call a_shape_always_fits_its_values()
   call checks_and_sums_judge()
+  call a_section_with_components_is_a_field()
+  call boxes_come_back_in_another_cut()
   call MPI_Finalize(stat)
   if (rank == 0) print '(a)', 'all is well'
 
@@ -301,6 +335,46 @@ contains
     call belay_check(service, good)
     call expect(.not. good, 'a failed check')
     call expect(index(belay_fault_reason(service), 'health') > 0, 'the name of the check')
+    call finish()
+  end subroutine
+
+  subroutine a_section_with_components_is_a_field()
+    real(real32), target :: q(0:4, 0:3, 3)
+    character(:), allocatable :: component
+    integer :: cell(2), first(2), last(2)
+    integer(int64) :: count
+    q = 1
+    call belay_create(state)
+    call belay_bind_field(state, 'q', q(:, :, 1:3:2), domain=[3, 4], origin=[1, 1 + 2*rank], ghosts=1, &
+                          details='components=rho E, checks=positive')
+    call begin()
+    call belay_on_fault(service, count_fault)
+    call belay_start(service)
+    q(:, :, 2) = -1
+    q(3, 1, 3) = -2
+    call belay_finish_step(service, attempt)
+    call expect(attempt == 1 .and. faults_seen == 1, 'one fault')
+    call expect(nint(q(3, 1, 3)) == 1 .and. all(q(:, :, 2) < 0), 'only the section to come back')
+    call belay_fault_place(service, component=component, cell=cell)
+    call expect(component == 'E' .and. all(cell == [3, 1]), 'the cell in Fortran''s order')
+    call belay_bad_cells(service, 'q', count, first, last)
+    call expect(count == 2 .and. all(first == [3, 1]) .and. all(last == [3, 3]), 'both cells')
+    call finish()
+  end subroutine
+
+  subroutine boxes_come_back_in_another_cut()
+    integer :: at
+    call allocate_blocks(reshape([1 + 5*rank], [1, 1]), reshape([5], [1, 1]))
+    blocks(1)%cells = [(at + 5*rank, at=0, 6)]
+    call belay_create(state)
+    call belay_bind_boxes(state, 'line', belay_float64, [10], list_blocks, allocate_blocks)
+    call begin('boxes')
+    call belay_snapshot(service, belay_level_disk)
+    call belay_want_boxes(service, 'line', reshape([1 + 2*rank, 5 + 3*rank], [1, 2]), &
+                          reshape([2, 3], [1, 2]))
+    call belay_restart(service, 'boxes')
+    call expect(size(blocks) == 2, 'two boxes')
+    call expect(all(nint(blocks(2)%cells) == [0, 5 + 3*rank, 6 + 3*rank, 7 + 3*rank, 0]), 'their cells')
     call finish()
   end subroutine
 end program

@@ -76,6 +76,46 @@ TEST_P(DevicePatches, AreCheckedAndComeBackFromEveryLevel) {
   }
 }
 
+TEST_P(DevicePatches, AFieldHasChecksForEachComponentAndRestartsInOtherBoxes) {
+  for (const bool interleaved : {false, true}) {
+    const TempDir folder;
+    DeviceState run(gpu, {.disk = {.every = 100, .directory = folder.path()}});
+    std::vector<double> values = ramp_of(2UL * 4 * 8, 1);
+    const auto all = run.make("all", values, scratch);
+    std::vector<std::int64_t> first_rows{0};
+    const auto list = [&](FieldBoxes<double>& boxes) {
+      for (const std::int64_t row : first_rows) {
+        boxes.add({{(4 * rank()) + row, 0},
+                   {4 / first_rows.size(), 6},
+                   &all.write()[row * (interleaved ? 16 : 8)],
+                   {0, 1},
+                   interleaved ? Shape{16, 2, 1} : Shape{8, 1, 32}});
+      }
+    };
+    run.state.bind_field<double>("u",
+                                 {.domain = {4 * ranks(), 6},
+                                  .components = {{"a", finite}, {"b", positive}},
+                                  .interleaved = interleaved,
+                                  .flags = on_device},
+                                 list);
+    run.service.start();
+    const std::size_t cell = (2 * 8) + 3;
+    std::vector<double> bad = values;
+    bad[interleaved ? 2 * cell : cell] = -1;
+    bad[interleaved ? (2 * cell) + 3 : 32 + cell + 1] = -2;
+    run.put(all.write(), bad);
+    const Fault fault = run.service.finish_step().value().fault;
+    EXPECT_EQ(fault.cell, CellIndex(2, 3));
+    EXPECT_EQ(fault.component, "b");
+    EXPECT_EQ(fault.bad_cells.at(0).count, 1UL * ranks());
+    EXPECT_EQ(run.get(all), values);
+    run.put(all.write(), bad);
+    first_rows = {2, 0};
+    run.service.restart(folder.path());
+    EXPECT_EQ(run.get(all), values);
+  }
+}
+
 TEST_P(DevicePatches, GoToTheHostWhenTheDeviceBudgetIsFull) {
   PatchSolver run(gpu, {.device = {.budget = 100}}, 5, 1);
   run.set(1);

@@ -5,6 +5,9 @@
 #include <cstring>
 #include <numeric>
 
+#include <random>
+#include "base/strides.hpp"
+#include "belay/exact_sum.hpp"
 #include "encode/block_pass.hpp"
 #include "encode/convert.hpp"
 #include "encode/range_check.hpp"
@@ -28,7 +31,7 @@ std::uint64_t checksum_by_the_book(std::span<const std::byte> block) {
 
 TEST(Kernel, CopiesAndHashesAtAnySizeAndAlignment) {
   const auto bytes = random_bytes(block_bytes + 64, 1);
-  for (const auto& [name, run, run_pair] : available_kernels()) {
+  for (const auto& [name, run, run_pair, scatter] : available_kernels()) {
     for (const std::size_t size :
          {0, 1, 63, 1023, 1024, 1025, 1087, 2048, 3072, 5000, 65535, 65536}) {
       for (std::size_t shift = 0; shift < 64; shift += 3) {
@@ -81,6 +84,50 @@ TEST(Kernel, APairGivesWhatEachBlockGivesAlone) {
   }
 }
 
+TEST(Kernel, GathersSumsAndScattersAnyStrides) {
+  std::mt19937_64 random(1);
+  for (int turn = 0; turn < 300; ++turn) {
+    const std::array<std::uint64_t, 3> extents{1 + (random() % 5), 1 + (random() % 12),
+                                               1 + (random() % 130)};
+    std::array<std::uint64_t, 3> strides{0, 0, sizeof(double) * (turn % 7 == 0 ? 2 : 1)};
+    strides[1] = strides[2] * (extents[2] + (random() % 3));
+    strides[0] = strides[1] * (extents[1] + (random() % 3));
+    std::vector<double> array(extents[0] * strides[0] / sizeof(double), NAN);
+    std::vector<double> row(extents[0] * extents[1] * extents[2]);
+    const std::size_t skipped = random() % row.size();
+    ExactSum expected;
+    for (std::size_t at = skipped; at < row.size(); ++at) {
+      row[at] = std::ldexp(static_cast<double>(random()), -static_cast<int>(random() % (1 + turn)));
+      array[strided_offset(at, extents.data(), strides.data(), 3) / sizeof(double)] = row[at];
+      expected.add(-row[at] * 0.3);
+    }
+    const auto bytes = std::as_bytes(std::span(row).subspan(skipped));
+    for (const NamedKernel& kernel : available_kernels()) {
+      StridedBytes strided{reinterpret_cast<std::byte*>(array.data()),
+                           extents.data(),
+                           strides.data(),
+                           3,
+                           sizeof(double),
+                           skipped * sizeof(double)};
+      std::vector<std::byte> copy(bytes.size());
+      ExactSum sum = expected;
+      const BlockResult result =
+          kernel.run({nullptr, copy.data(), bytes.size(), true, turn % 2 == 0, Lane::float64,
+                      -DBL_MAX, DBL_MAX, nullptr, &strided, &sum, 0.3});
+      std::vector<double> scattered(array.size(), NAN);
+      strided.data = reinterpret_cast<std::byte*>(scattered.data());
+      kernel.scatter(bytes.data(), bytes.size(), strided, turn % 2 == 0);
+      finish_streaming();
+      SCOPED_TRACE(testing::Message() << kernel.name << ' ' << turn);
+      ASSERT_TRUE(result.in_range);
+      ASSERT_EQ(result.checksum, checksum_by_the_book(bytes));
+      ASSERT_TRUE(std::ranges::equal(copy, bytes));
+      ASSERT_EQ(sum.value(), 0);
+      ASSERT_EQ(std::memcmp(scattered.data(), array.data(), array.size() * sizeof(double)), 0);
+    }
+  }
+}
+
 template <class T>
 void expect_found_everywhere(T good, T bad, const Checks& checks) {
   const LaneRange range = lane_range(element_type<T>(), checks);
@@ -88,7 +135,7 @@ void expect_found_everywhere(T good, T bad, const Checks& checks) {
   const auto bytes = std::as_bytes(std::span(values));
   const BlockTask task{bytes.data(), nullptr,    bytes.size(), false,
                        false,        range.lane, range.min,    range.max};
-  for (const auto& [name, run, run_pair] : available_kernels()) {
+  for (const auto& [name, run, run_pair, scatter] : available_kernels()) {
     ASSERT_TRUE(run(task).in_range) << name << ' ' << good;
     for (std::size_t at = 0; at < values.size(); ++at) {
       values[at] = bad;
@@ -127,7 +174,7 @@ TEST(RangeCheck, IsExactForWideIntegersAndStructs) {
   const std::vector<Cell> cells{{1, {1, 1}}, {1, {1, -2}}, {-1, {1, 1}}};
   const auto bytes = std::as_bytes(std::span(cells));
   EXPECT_EQ(first_out_of_range(type, non_negative, bytes), 1U);
-  EXPECT_EQ(describe_out_of_range(type, non_negative, &bytes[sizeof(Cell)]),
+  EXPECT_EQ(describe_out_of_range(type, non_negative, &bytes[sizeof(Cell)]).problem,
             "has speed[1] = -2, below 0");
 }
 

@@ -117,6 +117,11 @@ void save_varied_state(const Options& options, bool with_patches) {
   if (with_patches) {
     const auto patches = state.allocate_patches<std::int16_t>("blocks", 2, {.layout = "level"});
     for (const int key : {1, 2, 3}) patches.add(key, {key, 4});
+    state.bind_field<std::int32_t>(
+        "grid", {.domain = {3, 5}, .components = {{"a"}, {"b", finite}}, .nodal = {false, true}},
+        [&](FieldBoxes<std::int32_t>& boxes) {
+          for (const int column : {0, 2}) boxes.add(box(cells.data(), {0, column}, {3, 3}));
+        });
   }
   Service service(MPI_COMM_SELF, state, options);
   service.snapshot(
@@ -146,6 +151,7 @@ void use_checkpoint(const Path& file) {
       for (const int third : {1, 0}) reader.read(array, third * middle.size(), middle);
       std::ignore = reader.stored_bytes(array);
     });
+    succeeds([&] { std::ignore = reader.compute_md5(array); });
     if (!is_read && damage.empty()) throw std::logic_error("verify has missed " + refusal->cause());
   }
   RestoreOptions options{.extra = RestoreOptions::Extra::adopt,
@@ -154,6 +160,8 @@ void use_checkpoint(const Path& file) {
   if (std::ranges::any_of(arrays,
                           [](const auto& array) { return array.options.layout == "level"; })) {
     options.keys = {{"level", {3, 1, 2}}};
+    succeeds([&] { restore_all(file, options); });
+    options.boxes = {{"grid", {{{0, 0}, {1, 5}}, {{1, 0}, {2, 5}}}}};
     succeeds([&] { restore_all(file, options); });
   }
   for (const FileFormat format : {FileFormat::genericio, FileFormat::mpiio}) {

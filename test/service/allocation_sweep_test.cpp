@@ -54,17 +54,20 @@ struct Launch {
     state.bind_patches<double>("patches", 1, [this](PatchList<double>& list) {
       list.add({static_cast<std::uint64_t>(rank()), 1, &patch});
     });
+    state.bind_field<double>(
+        "field", {.domain = {ranks(), 2}, .checks = finite},
+        [this](auto& boxes) { boxes.add(box(row.data(), {row_number, 0}, {1, 2})); });
     set(0);
   }
 
   void open() { service.emplace(MPI_COMM_WORLD, state, options); }
   void set(std::int64_t to) {
     count = note = to;
-    patch = to + 0.5;
+    patch = row[0] = row[1] = to + 0.5;
     std::ranges::fill(cells, to + rank());
   }
   [[nodiscard]] bool is_whole() const {
-    return note == count && patch == count + 0.5 &&
+    return note == count && patch == count + 0.5 && row[1] == patch &&
            std::ranges::count(cells, count + rank()) == std::ssize(cells);
   }
   void save_step(Level level) {
@@ -75,6 +78,7 @@ struct Launch {
   void begin() {
     open();
     service->conserve("a sum with a long name", [](ExactSum& sum) { sum.add(1.0); });
+    service->conserve_sum("declared", {{"field"}}, {.absolute = 100});
     service->start();
     save_step(Level::disk);
     save_step(Level::node);
@@ -91,6 +95,8 @@ struct Launch {
   std::int64_t count = 0;
   std::int64_t note = 0;
   double patch = 0;
+  std::array<double, 2> row{};
+  int row_number = rank();
   std::vector<double> cells = std::vector<double>(9000 + (100 * rank()));
   Registry state;
   std::optional<Service> service;
@@ -211,7 +217,9 @@ const std::vector<Scene> scenes{
     {"bad_array",
      [](Launch& run) {
        run.begin();
-       if (rank() == 1) run.cells[5] = NAN;
+       if (rank() == 1) run.cells[5] = run.row[1] = NAN;
+       run.service->on_fault([](const Fault&) {});
+       run.service->before_capture([] {});
      },
      [](Launch& run) { std::ignore = run.service->finish_step(); }},
     {"giving_up",
@@ -266,6 +274,26 @@ const std::vector<Scene> scenes{
      [](Launch& run) {
        run.service->restart(run.checkpoints,
                             [&](Checkpoint& from) { from.restore(run.state, run.own_keys); });
+     }},
+    {"moved_boxes",
+     [](Launch& run) {
+       run.begin();
+       run.row_number = ranks() - 1 - rank();
+     },
+     [](Launch& run) {
+       run.service->rollback();
+       std::ignore = run.service->finish_step();
+     }},
+    {"in_place",
+     [](Launch& run) {
+       run.options.memory.every = never;
+       run.options.node.background = run.options.disk.background = false;
+       run.begin();
+       run.row_number = ranks() - 1 - rank();
+     },
+     [](Launch& run) {
+       run.service->restart(run.checkpoints);
+       run.service->snapshot(run.to_disk);
      }},
     {"checkpoint_alone", &Launch::begin,
      [](Launch& run) {

@@ -22,7 +22,7 @@ TEST(BlocksExample, RollsBackAcrossARegridAndRestartsOnFewerRanksBitForBit) {
 
   const TempDir folder;
   const std::string first = run_blocks(4, folder, {"45", "29", "13"});
-  EXPECT_THAT(first, HasSubstr("level 1 alone goes back: level1/u at cell ( "));
+  EXPECT_THAT(first, HasSubstr("level 1 alone goes back: level1/u at cell ("));
   EXPECT_THAT(first, HasSubstr("step 29 goes back to step 20, across a regrid"));
   const std::string second = run_blocks(3, folder, {"70", "49", "52"});
   EXPECT_THAT(second, testing::StartsWith("resumed at step 40"));

@@ -83,6 +83,7 @@ TEST_F(Seams, ARollbackToTheCheckpointGivesTheStateThatTheRestorerMade) {
 // A launch whose Restorer notes the rank count in a replicated value.
 struct Counted : SimulatedJob {
   explicit Counted(const Options& options) : SimulatedJob(options) {
+    state.remove("cost");
     state.bind("ranks", count);
     service.resume([&](Checkpoint& checkpoint) {
       checkpoint.restore(state);
@@ -100,6 +101,7 @@ class OtherRankCount : public Seams {
     options.disk.background = false;
     on_ranks(1, [&](MPI_Comm comm, int size) {
       SimulatedJob job(options, 0, comm);
+      job.state.remove("cost");
       job.state.bind("ranks", size);
       job.service.start();
       job.take_steps(2);
@@ -131,6 +133,7 @@ TEST_F(OtherRankCount, TheReplacedCheckpointGoesWhenRetentionReachesItsStep) {
 TEST_F(OtherRankCount, AFullDiskDoesNotPreventTheRestart) {
   SimulatedJob job(options);
   int count = 0;
+  job.state.remove("cost");
   job.state.bind("ranks", count);
   job.files->before = [](std::string_view operation, const auto& /*path*/) {
     if (operation == "reserve") throw Error(ErrorCode::no_space, "the disk is full");

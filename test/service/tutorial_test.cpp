@@ -23,15 +23,17 @@ std::string without_indents(const std::string& text) {
 TEST(Tutorial, ShowsOnlyCodeThatIsCompiled) {
   const std::string examples =
       without_indents(read_file(source_dir() / "examples/tutorial_1_rollback.cpp") +
-                      read_file(source_dir() / "examples/tutorial_2_restart.cpp"));
+                      read_file(source_dir() / "examples/tutorial_2_restart.cpp") +
+                      read_file(source_dir() / "examples/heat3d.f90"));
   const std::string text = tutorial();
-  const std::string opening = "```cpp\n";
   int blocks = 0;
-  for (auto at = text.find(opening); at != std::string::npos;
-       at = text.find(opening, at), ++blocks) {
-    at += opening.size();
-    const std::string block = text.substr(at, text.find("```", at) - at);
-    EXPECT_NE(examples.find(without_indents(block)), std::string::npos) << block;
+  for (const std::string opening : {"```cpp\n", "```fortran\n"}) {
+    for (auto at = text.find(opening); at != std::string::npos;
+         at = text.find(opening, at), ++blocks) {
+      at += opening.size();
+      const std::string block = text.substr(at, text.find("```", at) - at);
+      EXPECT_NE(examples.find(without_indents(block)), std::string::npos) << block;
+    }
   }
   EXPECT_GE(blocks, 4);
 }

@@ -66,6 +66,25 @@ TEST_F(Tool, ShowsTypesRangesAndDigests) {
   expect_says({"show", first}, 0, "0.25 to 39999.25");
 }
 
+TEST_F(Tool, DiffAndShowDoNotDependOnWhoHeldWhat) {
+  const std::string two = folder / "two/step-00000001.belay";
+  const std::string three = folder / "three.h5";
+  ASSERT_EQ(launch({TOOL_GRID_SAMPLE, folder / "two"}, {.ranks = 2}).exit_code, 0);
+  ASSERT_EQ(launch({TOOL_GRID_SAMPLE, folder / "three"}, {.ranks = 3}).exit_code, 0);
+  ASSERT_EQ(run({"convert", folder / "three/step-00000001.belay", three}).exit_code, 0);
+  EXPECT_EQ(ask({"diff", two, three})["same"], true);
+  const auto digests = [](const json& shown) {
+    std::map<std::string, std::string> by_name;
+    for (const json& array : shown["arrays"]) by_name[array["name"]] = array["md5"];
+    return by_name;
+  };
+  EXPECT_EQ(digests(ask({"show", two})), digests(ask({"show", three})));
+  expect_says({"diff", three, folder / "two"}, 1, "first at cell (1, 5) E: 35");
+  expect_says({"diff", three, folder / "two"}, 1, "first at [patch 4][3]: 35");
+  expect_says({"show", three, "--boxes"}, 0, "u: box at (0, 4) of 4 x 2");
+  expect_says({"show", two, "--patches"}, 0, "p: patch 5 of 8");
+}
+
 TEST_F(Tool, VerifyNamesTheArrayRankAndOffset) {
   EXPECT_EQ(ask({"verify", backups})["ok"], true);
   std::string bytes = read_file(first);
