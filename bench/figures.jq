@@ -51,6 +51,14 @@ def table($heads; rows): "", ($heads | row), ($heads | map("---") | row), (rows 
         | [$count] + [("patches_in_memory_", "patches_on_disk_") + $count
                       | figure(.; .ns_per_patch), figure(.; .bytes_per_patch) | fixed(0)]),
 
+  "## Many boxes", "",
+  "Per box of 4 cubed with 2 components and 1 ghost cell. The restart reads a cached file that was cut into other boxes.",
+  table(["Boxes", "Snapshot, ns", "Restart, ns"];
+        ("10000", "100000", "1000000") as $count
+        | [$count] + [("boxes_in_memory_", "boxes_recut_") + $count | figure(.; .ns_per_box) | fixed(0)]),
+  "Keyed patches with the strides of `snapshot_boxes16` take \(ratio_of("strided_patches16")) memcpys. The reverse of `restart_recut`, in which",
+  "half of each row goes to the other rank, takes \(ratio_of("recut_across_rows")) times `pread`.", "",
+
   "## The memory budget", "",
   "With the budget at four raw snapshots of CLAMR's states, and LZ4.",
   table(["State", "Snapshots held", "Peak, in raw snapshots", "Snapshot with no step in between, in memcpys"];

@@ -23,7 +23,6 @@ program heat3d
   call decompose()
   call initialise()
 
-  ! [tutorial]
   call belay_create(state)
   call belay_bind_field(state, 'u', u, domain=domain, origin=low, ghosts=halo, &
                         details='checks=positive')
@@ -40,7 +39,6 @@ program heat3d
     if (attempt > 0 .and. rank == 0) print '(2a)', 'taken back: ', belay_fault_reason(service)
   end do
   call belay_close(service)
-  ! [tutorial]
 
   call print_digest()
   call belay_destroy(service)
