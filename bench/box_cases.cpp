@@ -21,6 +21,7 @@ struct BoxSetting {
   std::int64_t components = 5;
   std::int64_t ghosts = 2;
   bool as_patches = false;
+  bool is_lent = false;
 };
 
 // Boxes in three dimensions, each in its own malloc, and listed in no order.
@@ -33,7 +34,7 @@ class BoxLoad {
                       (domain[2] + side[2] - 1) / side[2]};
     if (count == 0) count = tiles[0] * tiles[1] * tiles[2];
     for (std::int64_t at = count * rank() / ranks(); at < count * (rank() + 1) / ranks(); ++at) {
-      Box& box = boxes_.emplace_back();
+      Box& box = now_->emplace_back();
       box.origin = {at / tiles[2] / tiles[1] * side[0], at / tiles[2] % tiles[1] * side[1],
                     at % tiles[2] * side[2]};
       for (std::size_t axis = 0; axis < 3; ++axis)
@@ -41,13 +42,19 @@ class BoxLoad {
       box.values.resize(setting.components * outer(box, 0) * outer(box, 1) * outer(box, 2));
       bytes_ += sizeof(double) * setting.components * box.shape[0] * box.shape[1] * box.shape[2];
     }
-    std::ranges::shuffle(boxes_, std::mt19937_64(rank()));
+    std::ranges::shuffle(*now_, std::mt19937_64(rank()));
     setting.as_patches ? bind_patches()
                        : bind_field(domain, count < tiles[0] * tiles[1] * tiles[2]);
+    if (setting.is_lent) {
+      old_ = std::make_shared<std::vector<Box>>(*now_);
+      state.lend("u", now_, old_);
+    }
     change();
   }
 
+  /// A lent state goes to the other of two sets of boxes.
   void change() {
+    if (setting_.is_lent && state.is_lent(now_.get())) now_.swap(old_);
     ++generation;
     for_each_row([&](std::span<double> row, double first) {
       for (std::size_t at = 0; at < row.size(); ++at)
@@ -66,7 +73,7 @@ class BoxLoad {
 
   /// Of this rank.
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
-  [[nodiscard]] std::uint64_t boxes() const { return boxes_.size(); }
+  [[nodiscard]] std::uint64_t boxes() const { return now_->size(); }
   [[nodiscard]] std::span<std::byte> room(const std::string& name) {
     const auto bytes = outside_.allocate<std::byte>(name, bytes_).write();
     std::ranges::fill(bytes, std::byte{1});
@@ -95,7 +102,7 @@ class BoxLoad {
   template <class Visit>
   void for_each_row(Visit&& visit) {
     const std::int64_t ghosts = setting_.ghosts;
-    for (Box& box : boxes_) {
+    for (Box& box : *now_) {
       for (std::int64_t plane = 0; plane < setting_.components * box.shape[0]; ++plane) {
         const std::int64_t component = plane / box.shape[0];
         const std::int64_t z = plane % box.shape[0];
@@ -117,7 +124,7 @@ class BoxLoad {
     for (int at = 0; at < setting_.components; ++at)
       field.components.push_back({std::to_string(at)});
     state.bind_field<double>("u", field, [this](FieldBoxes<double>& list) {
-      for (Box& its : boxes_) {
+      for (Box& its : *now_) {
         list.add(box(its.values.data(), CellIndex(its.origin),
                      {its.shape[0], its.shape[1], its.shape[2]}, setting_.ghosts));
       }
@@ -127,7 +134,7 @@ class BoxLoad {
   void bind_patches() {
     const auto list = [this](PatchList<double>& patches) {
       const std::int64_t ghosts = setting_.ghosts;
-      for (Box& box : boxes_) {
+      for (Box& box : *now_) {
         patches.add(interior((box.origin[0] << 40) + (box.origin[1] << 20) + box.origin[2],
                              {setting_.components, box.shape[0], box.shape[1], box.shape[2]},
                              box.values.data(), {0, ghosts, ghosts, ghosts}));
@@ -138,7 +145,8 @@ class BoxLoad {
 
   BoxSetting setting_;
   Registry outside_;
-  std::vector<Box> boxes_;
+  std::shared_ptr<std::vector<Box>> now_ = std::make_shared<std::vector<Box>>();
+  std::shared_ptr<std::vector<Box>> old_;
   std::uint64_t bytes_ = 0;
 };
 
@@ -214,6 +222,9 @@ void add_box_cases() {
   }
   add_case("rollback_boxes16", 21,
            [](benchmark::State& state) { time_in_memory(state, {{16, 16, 16}}, true); });
+  add_case("snapshot_lent", 21, [](benchmark::State& state) {
+    time_in_memory(state, {.side = {16, 16, 16}, .is_lent = true}, false);
+  });
   add_case("strided_patches16", 21, [](benchmark::State& state) {
     time_in_memory(state, {.side = {16, 16, 16}, .as_patches = true}, false);
   });

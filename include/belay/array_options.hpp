@@ -53,6 +53,9 @@ inline constexpr Flags on_device{1U << 10};
 /// Patches, in place of the three distributions above. belay sets it.
 inline constexpr Flags keyed{1U << 11};
 
+/// Scratch, except that Service::snapshot_group saves it and rollback_group restores it.
+inline constexpr Flags group_only{1U << 13};
+
 /// The closed range in which every number of an array must lie. NaN lies in none.
 struct Checks {
   bool enabled = false;

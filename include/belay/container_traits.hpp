@@ -59,14 +59,14 @@ class Binding {
 
 namespace detail {
 
-template <class C>
+template <class C, class Pointer = C*>
 class ContainerBinding final : public Binding {
   using Traits = ContainerTraits<C>;
   static constexpr bool can_resize = requires(C& c) { Traits::resize(c, std::size_t{}); };
   static constexpr bool can_reserve = requires(C& c) { Traits::reserve(c, std::size_t{}); };
 
  public:
-  explicit ContainerBinding(C& container) : container_(&container) {}
+  explicit ContainerBinding(Pointer container) : container_(container) {}
 
   void* data() override { return Traits::data(*container_); }
   std::size_t size() override { return static_cast<std::size_t>(Traits::size(*container_)); }
@@ -79,7 +79,7 @@ class ContainerBinding final : public Binding {
   }
 
  private:
-  C* container_;
+  Pointer container_;
 };
 
 }  // namespace detail

@@ -19,6 +19,8 @@ struct Gpu {
   /// Replaces cudaMalloc. belay may free memory that work queued on the registry's stream still
   /// uses, so the allocator must free in the order of that stream, or synchronise.
   std::shared_ptr<Allocator> allocator{};
+  /// Replaces cudaHostAlloc. Kernels must be able to address its memory as the host does.
+  std::shared_ptr<Allocator> pinned_allocator{};
 };
 
 /// Local. The GPUs that this process can use: 0 without a driver, and in a build without CUDA.

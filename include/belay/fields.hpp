@@ -77,7 +77,7 @@ struct FieldOptions {
   std::vector<double> cell_size{};
   std::vector<double> lower_corner{};
 
-  /// Of kept, zeroed, scratch and on_device.
+  /// Of kept, zeroed, scratch, group_only and on_device.
   Flags flags{};
   Attributes attributes{};
   bool operator==(const FieldOptions&) const = default;

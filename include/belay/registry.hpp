@@ -83,8 +83,18 @@ class BELAY_API Registry {
   auto bind(const std::string& name, C& container, ArrayOptions options = {}) {
     using T = typename ContainerTraits<C>::Value;
     return Array<T>(bind(name, element_type<T>(),
-                         std::make_unique<detail::ContainerBinding<C>>(container),
+                         std::make_unique<detail::ContainerBinding<C>>(std::addressof(container)),
                          std::move(options)));
+  }
+  /// Whichever container this variable points to. It must outlive the name, and never be null.
+  template <Container C>
+    requires Element<typename ContainerTraits<C>::Value>
+  auto bind(const std::string& name, std::shared_ptr<C>& container, ArrayOptions options = {}) {
+    using T = typename ContainerTraits<C>::Value;
+    return Array<T>(
+        bind(name, element_type<T>(),
+             std::make_unique<detail::ContainerBinding<C, std::shared_ptr<C>&>>(container),
+             std::move(options)));
   }
   /// The application's own memory, at a fixed address. Restoring another size is an error.
   template <Element T, std::size_t Extent>
@@ -151,12 +161,33 @@ class BELAY_API Registry {
 
   /// State outside arrays. Each snapshot calls `save`, which writes as much as it likes; a restore
   /// calls `load` on those bytes, after the arrays are in place. Neither may change the registry
-  /// or communicate. The flags may be replicated or rank_local, and kept.
+  /// or communicate. The flags may be replicated or rank_local, and kept or group_only.
   void bind_stream(const std::string& name, std::function<void(std::ostream&)> save,
                    std::function<void(std::istream&)> load, Flags flags = {});
   /// The same through a FILE*, which belay opens and closes.
   void bind_file(const std::string& name, std::function<void(std::FILE*)> save,
                  std::function<void(std::FILE*)> load, Flags flags = {});
+
+  /// Makes snapshots hold the memory of a bound array, of bound patches or of a field, in place of
+  /// a copy. Each calls `keeper` for a pointer that keeps this memory alive, or for null to take a
+  /// copy after all. While is_lent() is true of that pointer, do not change what was saved.
+  ///
+  /// A rollback begins by calling `take_back` with the pointer, in place of any allocator. It must
+  /// leave the name with the saved shapes, in that memory or in memory that is not lent. Without
+  /// it, the values are copied to wherever the name is then. Neither may communicate.
+  void lend(std::string_view name, std::function<std::shared_ptr<void>()> keeper,
+            std::function<void(const std::shared_ptr<void>&)> take_back = {});
+  /// The same for a name that lies in `*now`, in a code that swaps these two variables.
+  template <class T>
+  void lend(std::string_view name, std::shared_ptr<T>& now, std::shared_ptr<T>& other) {
+    const auto take_back = [&](const std::shared_ptr<void>& lent) {
+      if (other == lent) now.swap(other);
+      now = std::static_pointer_cast<T>(lent);
+    };
+    lend(name, [&] { return now; }, take_back);
+  }
+  /// Whether a snapshot holds a pointer from a `keeper` that has this address.
+  [[nodiscard]] bool is_lent(const void* keeper) const;
 
   /// A new array that the registry owns, with the contents of `source`, and with its options
   /// unless others are given.
@@ -202,6 +233,8 @@ class BELAY_API Registry {
   /// what you have queued there. You own it. It must exist for as long as belay is called, up to
   /// and including the call that sets another, which then waits for it.
   void set_stream(DeviceStream stream);
+  /// The same for the first of these. belay's work on it also waits for all the others.
+  void set_streams(std::span<const DeviceStream> streams);
   /// Makes later work on another stream wait for all that is queued on the registry's.
   void make_wait(DeviceStream other);
 

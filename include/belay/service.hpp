@@ -47,7 +47,8 @@ using Restorer = std::function<void(Checkpoint&)>;
 /// All ranks make the collective calls in the same order, from one thread, and all get the same
 /// result or the same belay::Error. A call that throws leaves the state and the snapshots as they
 /// were, but for the cases under "Guarantees" in docs/recovery.md. Callbacks must not call the
-/// service. Only a Restorer and those of check_replay, on_fault and before_capture may communicate.
+/// service. Only a Restorer and those of check_replay, on_fault, on_rollback and before_capture
+/// may communicate.
 class BELAY_API Service {
  public:
   /// Collective. Works on its own duplicate of `comm`.
@@ -77,6 +78,9 @@ class BELAY_API Service {
   /// Runs on all ranks when finish_step has found a fault, with the failed state still in place.
   /// What it throws is logged, and the rollback goes on.
   void on_fault(std::function<void(const Fault&)> callback);
+  /// Runs on all ranks in each rollback of the whole state and in check_replay: after the arrays
+  /// and streams are in place, and before patches and fields are allocated. It can rebuild a mesh.
+  void on_rollback(std::function<void()> callback);
   /// Runs on all ranks before the whole state is captured for a snapshot or by check_replay, to
   /// bring registered data up to date. It costs one more allreduce. If it throws, so does the call.
   void before_capture(std::function<void()> callback);
@@ -131,6 +135,8 @@ class BELAY_API Service {
                                                     const CheckResult& own_check = {});
   /// Goes back to the group's copy, as often as you like.
   void rollback_group(std::string_view group);
+  /// Local. Lets go of the group's copy, if there is one. All ranks call it, or none.
+  void drop_group(std::string_view group);
 
   /// Collective. Looks for state that is not registered: runs `step`, puts all restart data back as
   /// a restart would, runs `rebuild` and `step` again, and returns the first difference between the

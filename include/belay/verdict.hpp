@@ -36,8 +36,8 @@ struct Tolerance {
   double absolute = 0;
 };
 
-/// The numbers of one array, name of patches or field in Service::conserve_sum. They are on the
-/// host. Each term is a number times its weights, rounded to a double.
+/// The numbers of one array, name of patches or field in Service::conserve_sum. Each term is a
+/// number times its weights, rounded to a double.
 struct SumTerms {
   std::string array{};
   std::string component{};  ///< Of a field. All of them, if empty.
@@ -59,8 +59,9 @@ struct BadCells {
   bool operator==(const BadCells&) const = default;
 };
 
-/// Why a state was judged bad. The same on all ranks. Of several faults it names the first on the
-/// lowest rank, and a conserved sum only if nothing else is wrong.
+/// Why a state was judged bad. The same on all ranks. Of several faults it names one on the finest
+/// level of a field, and of those the first on the lowest rank. It names a conserved sum only if
+/// nothing else is wrong.
 struct Fault {
   enum class Kind { array_check, user_check, conserved_sum, replicas_differ, replay_differs };
 
@@ -76,6 +77,7 @@ struct Fault {
   std::optional<double> value{};  ///< The number that failed an array's checks.
   /// Every name that fails its checks on any rank, in order.
   std::vector<BadCells> bad_cells{};
+  int level = 0;  ///< Of the field.
 };
 
 /// A step was judged bad and has been taken back.

@@ -14,7 +14,7 @@ namespace {
 
 constexpr Flags distributions = partitioned | replicated | rank_local | keyed;
 constexpr Flags all_flags = restart_data | scratch | distributions | kept | zeroed | by_reference |
-                            local_index | global_index | on_device;
+                            local_index | global_index | on_device | group_only;
 
 constexpr std::size_t shown_of_name = 200;
 
@@ -37,14 +37,18 @@ void validate_name(std::string_view name) {
 
 Flags with_defaults(Flags flags, bool is_stream) {
   require(all_flags.has(flags), "unknown flags are set");
+  const bool is_group_only = flags.has(group_only);
+  if (is_group_only) flags = flags | scratch;
   require(count_of(flags, restart_data | scratch) < 2, "it cannot be restart data and scratch");
   require(count_of(flags, distributions) < 2,
           "it can be only one of partitioned, replicated and rank_local");
   require(count_of(flags, kept | zeroed | scratch) < 2,
           "it can be only one of kept, zeroed and scratch");
   require(count_of(flags, local_index | global_index) < 2, "an index cannot be local and global");
-  require(!is_stream || (restart_data | replicated | rank_local | kept).has(flags),
-          "a stream can only be replicated or rank_local, and kept");
+  require(!is_stream || (replicated | rank_local | kept |
+                         (is_group_only ? group_only | scratch : restart_data))
+                            .has(flags),
+          "a stream can only be replicated or rank_local, and kept or group_only");
   if (!flags.has(scratch)) flags = flags | restart_data;
   if (count_of(flags, distributions) == 0) flags = flags | (is_stream ? rank_local : partitioned);
   return flags;
@@ -60,7 +64,7 @@ void validate_checks(const Checks& checks, Flags flags, const ElementType& type)
   const DefaultFloatEnv float_env;
   if (!checks.enabled) return;
   require(checks.min <= checks.max, "the range of its checks is empty");
-  require(!flags.has(scratch), "scratch arrays are not checked");
+  require(!flags.has(scratch) || flags.has(group_only), "scratch arrays are not checked");
   require(has_numbers(type), "opaque bytes cannot be checked: declare the struct's fields");
 }
 
@@ -176,7 +180,7 @@ SpecPtr make_spec(std::string name, ElementType type, ArrayOptions options, bool
 SpecPtr make_patch_spec(std::string name, ElementType type, ArrayOptions options,
                         const PatchGeometry& geometry, FieldPtr field) {
   blaming(std::string_view(name).substr(0, shown_of_name), [&] {
-    require((restart_data | scratch | kept | zeroed | by_reference | on_device | keyed)
+    require((restart_data | scratch | kept | zeroed | by_reference | on_device | keyed | group_only)
                 .has(options.flags),
             "patches cannot have a distribution or be an index");
     require(options.row_shape.empty() && options.granule == 1,

@@ -3,10 +3,11 @@
 #include "base/scalar_dispatch.hpp"
 #include "device/batch.hpp"
 #include "device/portable.hpp"
+#include "device/sum_kernel.hpp"
 #include "device/xxh3_port.hpp"
 
-// One team of 256 threads copies, hashes and checks one block of 64 KiB, in phases with a barrier
-// between them. Four threads share each 1 KiB piece, and each has sixteen loads in flight.
+// One team of 256 threads copies, hashes, checks and sums one block of 64 KiB, in phases with a
+// barrier between them. Four threads share each 1 KiB piece, and each has sixteen loads in flight.
 
 namespace belay::detail::batch_kernel {
 
@@ -25,26 +26,39 @@ struct Shared {
   std::array<Word, pieces> piece_hashes;
   std::array<Word, threads> quarters;
   std::array<Word, threads> bad;  // The first bad element that each thread has seen.
+  std::array<std::byte, piece_bytes> tail;
+  SumWords sum;
 };
 
 struct Block {
-  BatchJob job;
+  Side source;
+  Side destination;
+  const BatchChecks* checks;
   const FieldRange* ranges;
-  BlockFinding* finding;
   std::uint64_t offset;
   unsigned bytes;
+  std::uint32_t terms;
+  BlockFinding* finding;
 };
 
 BELAY_PORTABLE Block locate(const Batch& batch, std::uint64_t block) {
-  std::uint32_t low = 0;
-  for (std::uint32_t high = batch.job_count; high - low > 1;) {
+  // Pieces of patches are one block each.
+  std::uint32_t low = batch.job_count == batch.blocks ? static_cast<std::uint32_t>(block) : 0;
+  for (std::uint32_t high = batch.job_count == batch.blocks ? low + 1 : batch.job_count;
+       high - low > 1;) {
     const std::uint32_t middle = low + ((high - low) / 2);
     (batch.jobs[middle].first_block <= block ? low : high) = middle;
   }
-  const BatchJob job = batch.jobs[low];
+  const BatchJob& job = batch.jobs[low];
   const std::uint64_t offset = (block - job.first_block) * block_bytes;
-  return {job, batch.ranges + job.first_range, batch.findings + block, offset,
-          static_cast<unsigned>(lesser<std::uint64_t>(block_bytes, job.bytes - offset))};
+  return {side_of(batch, job.source, job.offset),
+          side_of(batch, job.destination, job.offset),
+          batch.checks + job.checks,
+          batch.ranges + batch.checks[job.checks].first_range,
+          offset,
+          static_cast<unsigned>(lesser<std::uint64_t>(block_bytes, job.bytes - offset)),
+          job.terms,
+          batch.findings + block};
 }
 
 template <class T>
@@ -58,21 +72,34 @@ BELAY_PORTABLE bool holds_at(const FieldRange& range, const std::byte* field, st
   });
 }
 
-// The slow way, for any type: the elements that overlap these bytes of the array, dealt out in
-// turn.
+/// One of `count` equal parts of a range.
+struct Share {
+  BELAY_PORTABLE Share(std::uint64_t from, std::uint64_t to, unsigned number, unsigned count) {
+    const unsigned each = (static_cast<unsigned>(to - from) + count - 1) / count;
+    first = lesser(to, from + (std::uint64_t{number} * each));
+    end = lesser(to, first + each);
+  }
+  std::uint64_t first;
+  std::uint64_t end;
+};
+
+// The slow way, for any type: a share of the elements that overlap these bytes of the job.
 BELAY_PORTABLE Word first_bad_element(const Block& block, std::uint64_t from, std::uint64_t to,
-                                      unsigned turn, unsigned stride) {
-  const std::uint64_t size = block.job.element_bytes;
-  for (Word element = (from / size) + turn; element * size < to; element += stride) {
-    for (std::uint32_t at = 0; at < block.job.ranges; ++at) {
-      const FieldRange range = block.ranges[at];
-      const std::byte* field = block.job.source + (element * size) + range.offset;
+                                      unsigned number, unsigned count) {
+  const std::uint32_t size = block.checks->element_bytes;
+  const Share share(from / size, (to + size - 1) / size, number, count);
+  Word bad = no_bad_element;
+  for (std::uint32_t at = 0; at < block.checks->ranges && share.first < share.end; ++at) {
+    const FieldRange range = block.ranges[at];
+    Cursor field(block.source, (share.first * size) + range.offset);
+    for (Word element = share.first; element < lesser(bad, share.end);
+         ++element, field.advance(size)) {
       for (std::uint32_t item = 0; item < range.count; ++item) {
-        if (!holds_at(range, field, item)) return element;
+        if (!holds_at(range, field.get(), item)) bad = element;
       }
     }
   }
-  return no_bad_element;
+  return bad;
 }
 
 // Whether the numbers in two words are in range. A GPU keeps these casts in registers.
@@ -96,84 +123,126 @@ BELAY_PORTABLE bool pair_holds(Scalar uniform, const Pair& bounds, const Pair& p
   return uniform != Scalar::int32 || halves(std::int32_t{});
 }
 
-// For addresses that are aligned only to Unit.
-template <class Unit>
-BELAY_PORTABLE Word move_word(const std::byte* source, std::byte* destination, unsigned offset) {
-  Word word = 0;
-  for (unsigned at = 0; at < sizeof(Word); at += sizeof(Unit)) {
-    const auto unit = load_aligned<Unit>(source + offset + at);
-    if (destination != nullptr) store_aligned(destination + offset + at, unit);
-    word |= Word{unit} << (8 * at);
+template <class Unit, std::size_t units>
+BELAY_PORTABLE Pair pair_of(const std::array<Unit, units>& parts) {
+  if constexpr (units == 1) {
+    return parts[0];
+  } else {
+    Pair pair{};
+    BELAY_UNROLL
+    for (unsigned at = 0; at < units / 2; ++at) {
+      pair.even |= Word{parts[at]} << (8 * sizeof(Unit) * at);
+      pair.odd |= Word{parts[(units / 2) + at]} << (8 * sizeof(Unit) * at);
+    }
+    return pair;
   }
-  return word;
 }
 
+/// Steps through one thread's part of bytes that lie in a row.
+struct RowCursor {
+  BELAY_PORTABLE RowCursor(const Side& side, std::uint64_t at) : address(side.address + at) {}
+  [[nodiscard]] BELAY_PORTABLE std::byte* get() const {
+    return reinterpret_cast<std::byte*>(address);
+  }
+  BELAY_PORTABLE void advance(unsigned bytes) { address += bytes; }
+  std::uint64_t address;
+};
+
+// The smaller the unit to which addresses are aligned, the fewer stripes are loaded at once.
 // Returns false if the piece may hold a bad number.
-BELAY_PORTABLE bool pass_quarter(const HashKeys& keys, const Block& block, unsigned thread,
-                                 Word& hash) {
+template <class Unit, class Walker>
+BELAY_PORTABLE bool pass_units(const HashKeys& keys, const Block& block, unsigned thread,
+                               Word& hash) {
+  constexpr unsigned units = sizeof(Pair) / sizeof(Unit);
+  constexpr unsigned at_once = stripes / units;
+  const auto step = [](unsigned unit) {
+    return static_cast<unsigned>(sizeof(Unit) +
+                                 (unit + 1 == units ? stripe_bytes - sizeof(Pair) : 0));
+  };
   const std::uint64_t start =
       block.offset + (thread / 4 * piece_bytes) + (thread % 4 * sizeof(Pair));
-  const std::byte* source = block.job.source + start;
-  std::byte* destination =
-      block.job.destination != nullptr ? block.job.destination + start : nullptr;
-  const Scalar uniform = block.job.uniform;
+  Walker from(block.source, start);
+  Walker to(block.destination, start);
+  const Scalar uniform = block.checks->uniform;
   const Pair bounds = uniform == Scalar::byte ? Pair{} : Pair{block.ranges->min, block.ranges->max};
-  const auto addresses =
-      reinterpret_cast<std::uintptr_t>(source) | reinterpret_cast<std::uintptr_t>(destination);
-  bool good = true;
-
-  if (addresses % sizeof(Pair) == 0) {
-    std::array<Pair, stripes> data;
-    BELAY_UNROLL
-    for (unsigned stripe = 0; stripe < stripes; ++stripe) {
-      data[stripe] = load_aligned<Pair>(source + (stripe * stripe_bytes));
-    }
-    xxh3_port::Quarter quarter(keys, thread % 4);
-    BELAY_UNROLL
-    for (unsigned stripe = 0; stripe < stripes; ++stripe) {
-      if (destination != nullptr)
-        store_aligned(destination + (stripe * stripe_bytes), data[stripe]);
-      good &= pair_holds(uniform, bounds, data[stripe]);
-      quarter.add(stripe, stripes, data[stripe]);
-    }
-    hash = quarter.result();
-    return good;
-  }
-  const auto move = [&](unsigned offset) {
-    if (addresses % sizeof(Word) == 0) return move_word<Word>(source, destination, offset);
-    if (addresses % 4 == 0) return move_word<std::uint32_t>(source, destination, offset);
-    return move_word<std::uint8_t>(source, destination, offset);
-  };
   xxh3_port::Quarter quarter(keys, thread % 4);
+  bool good = true;
   BELAY_NO_UNROLL
-  for (unsigned stripe = 0; stripe < stripes; ++stripe) {
-    const Pair data{move(stripe * stripe_bytes), move((stripe * stripe_bytes) + 8)};
-    good &= pair_holds(uniform, bounds, data);
-    quarter.add(stripe, stripes, data);
+  for (unsigned first = 0; first < stripes; first += at_once) {
+    std::array<std::array<Unit, units>, at_once> data;
+    BELAY_UNROLL
+    for (unsigned at = 0; at < at_once * units; from.advance(step(at++ % units)))
+      data[at / units][at % units] = load_aligned<Unit>(from.get());
+    BELAY_UNROLL
+    for (unsigned stripe = 0; stripe < at_once; ++stripe) {
+      if (!block.destination.is_null()) {
+        BELAY_UNROLL
+        for (unsigned unit = 0; unit < units; to.advance(step(unit++)))
+          store_aligned(to.get(), data[stripe][unit]);
+      }
+      const Pair pair = pair_of(data[stripe]);
+      good &= pair_holds(uniform, bounds, pair);
+      quarter.add(first + stripe, stripes, pair);
+    }
   }
   hash = quarter.result();
   return good;
 }
 
+BELAY_PORTABLE bool pass_quarter(const HashKeys& keys, const Block& block, unsigned thread,
+                                 Word& hash) {
+  const std::uint64_t bits = block.source.alignment_bits() | block.destination.alignment_bits();
+  if (bits % sizeof(Pair) == 0) {
+    return block.source.is_in_a_row() && block.destination.is_in_a_row()
+               ? pass_units<Pair, RowCursor>(keys, block, thread, hash)
+               : pass_units<Pair, Cursor>(keys, block, thread, hash);
+  }
+  if (bits % sizeof(Word) == 0) return pass_units<Word, Cursor>(keys, block, thread, hash);
+  if (bits % 4 == 0) return pass_units<std::uint32_t, Cursor>(keys, block, thread, hash);
+  return pass_units<std::uint8_t, Cursor>(keys, block, thread, hash);
+}
+
+// What follows the whole pieces is hashed from shared memory, where it lies in a row.
+BELAY_PORTABLE void pass_tail(const Block& block, unsigned thread, Shared& shared) {
+  const unsigned bytes = block.bytes % piece_bytes;
+  const Share share(0, bytes, thread, threads);
+  if (share.first == share.end) return;
+  Cursor from(block.source, block.offset + block.bytes - bytes + share.first);
+  Cursor to(block.destination, block.offset + block.bytes - bytes + share.first);
+  for (std::uint64_t at = share.first; at < share.end; ++at, from.advance(1), to.advance(1)) {
+    shared.tail[at] = *from.get();
+    if (!block.destination.is_null()) *to.get() = shared.tail[at];
+  }
+}
+
 BELAY_PORTABLE void pass_data(const HashKeys& keys, const Block& block, unsigned thread,
                               Shared& shared) {
-  const BatchJob& job = block.job;
   const unsigned whole_pieces = block.bytes / piece_bytes;
-  const std::uint64_t tail = block.offset + (whole_pieces * piece_bytes);
   const std::uint64_t end = block.offset + block.bytes;
   Word bad = no_bad_element;
   if (thread / 4 < whole_pieces && !pass_quarter(keys, block, thread, shared.quarters[thread])) {
     const std::uint64_t piece = block.offset + (thread / 4 * piece_bytes);
     bad = first_bad_element(block, piece, piece + piece_bytes, 0, 1);
   }
-  for (std::uint64_t at = tail + thread; at < end && job.destination != nullptr; at += threads) {
-    job.destination[at] = job.source[at];
-  }
-  const std::uint64_t unchecked = job.uniform == Scalar::byte ? block.offset : tail;
-  if (job.ranges != 0 && unchecked < end) {
+  pass_tail(block, thread, shared);
+  const std::uint64_t unchecked =
+      block.offset + (block.checks->uniform == Scalar::byte ? 0 : whole_pieces * piece_bytes);
+  if (block.checks->ranges != 0 && unchecked < end) {
     bad = lesser(bad, first_bad_element(block, unchecked, end, thread, threads));
   }
   shared.bad[thread] = bad;
+  if (thread < shared.sum.size()) shared.sum[thread] = 0;
+}
+
+// The block has just been read, so it comes from the cache.
+BELAY_PORTABLE void add_block(const Batch& batch, const Block& block, unsigned thread,
+                              Shared& shared) {
+  const BatchTerms& terms = batch.terms[block.terms];
+  const unsigned cell_bytes = terms.lanes * bytes_of(terms.scalar);
+  const Share share(block.offset / cell_bytes, (block.offset + block.bytes) / cell_bytes, thread,
+                    threads);
+  if (share.first < share.end)
+    add_cells(batch, terms, block.source, share.first, share.end, shared.sum);
 }
 
 BELAY_PORTABLE void join_piece(const HashKeys& keys, const Block& block, unsigned piece,
@@ -182,8 +251,7 @@ BELAY_PORTABLE void join_piece(const HashKeys& keys, const Block& block, unsigne
   if (start + piece_bytes <= block.bytes) {
     shared.piece_hashes[piece] = xxh3_port::join_quarters(piece_bytes, &shared.quarters[4 * piece]);
   } else if (start < block.bytes) {
-    shared.piece_hashes[piece] =
-        xxh3_port::hash(keys, block.job.source + block.offset + start, block.bytes - start);
+    shared.piece_hashes[piece] = xxh3_port::hash(keys, shared.tail.data(), block.bytes - start);
   }
   Word* bad = &shared.bad[4 * piece];
   bad[0] = lesser(lesser(bad[0], bad[1]), lesser(bad[2], bad[3]));
@@ -204,11 +272,16 @@ BELAY_PORTABLE void join_quarter(const HashKeys& keys, unsigned piece_count, uns
   for (unsigned at = 4; at < pieces; at += 4) bad[0] = lesser(bad[0], bad[at]);
 }
 
-BELAY_PORTABLE void run_phase(int phase, const HashKeys& keys, const Block& block, unsigned thread,
+BELAY_PORTABLE void run_phase(int phase, const Batch& batch, const Block& block, unsigned thread,
                               Shared& shared) {
+  const HashKeys& keys = *batch.keys;
+  const bool sums = block.terms != no_terms;
   const unsigned piece_count = (block.bytes + piece_bytes - 1) / piece_bytes;
   if (phase == 0) pass_data(keys, block, thread, shared);
   if (phase == 1 && thread < pieces) join_piece(keys, block, thread, shared);
+  if (phase == 1 && sums) add_block(batch, block, thread, shared);
+  if (phase == 2 && sums && thread < shared.sum.size())
+    hand_in_word(shared.sum, thread, batch.sums[batch.terms[block.terms].sum]);
   if (phase == 2 && thread < 4) join_quarter(keys, piece_count, thread, shared);
   if (phase == 3 && thread == 0) {
     const auto length = static_cast<unsigned>(piece_count * sizeof(Word));

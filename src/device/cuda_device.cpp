@@ -4,7 +4,6 @@
 
 #include <cstring>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 #include "base/fail.hpp"
@@ -23,32 +22,62 @@ void check(cudaError_t result, const char* call) {
        cudaGetErrorName(result));
 }
 
-struct Place {
-  int ordinal;
-  std::thread::id opener = std::this_thread::get_id();
+/// The driver's own calls, since the runtime's may make a context where there is none.
+class LoadedDriver {
+ public:
+  LoadedDriver() {
+    // dlopen would search the disk for a driver that is not loaded, which takes long.
+    const auto is_driver = [](dl_phdr_info* library, std::size_t /*size*/, void* /*unused*/) {
+      const char* const slash = std::strrchr(library->dlpi_name, '/');
+      return slash != nullptr && std::string_view(slash).starts_with("/libcuda.so") ? 1 : 0;
+    };
+    if (dl_iterate_phdr(is_driver, nullptr) != 0)
+      library_ = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  }
+  LoadedDriver(const LoadedDriver&) = delete;
+  LoadedDriver& operator=(const LoadedDriver&) = delete;
+  ~LoadedDriver() {
+    if (library_ != nullptr) dlclose(library_);
+  }
+
+  /// Null if the driver is not loaded. Good for as long as the runtime or the application holds it.
+  template <class Function>
+  [[nodiscard]] Function* find(const char* name) const {
+    return library_ != nullptr ? reinterpret_cast<Function*>(dlsym(library_, name)) : nullptr;
+  }
+
+ private:
+  void* library_ = nullptr;
 };
 
-// Makes a GPU current for one call. Only the thread that opened it gets its former GPU back: for
-// one of belay's own, that would be GPU 0, and every rank would make a context there.
+struct Place {
+  int ordinal;
+  decltype(&cuCtxGetCurrent) get_context =
+      LoadedDriver().find<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+};
+
+// Makes a GPU current for one call. A thread that had no context keeps it: the runtime would call
+// GPU 0 its former one, and going back there would make a context on it for every rank of the node.
+// In relaxed mode, the call does not break a graph that another thread is capturing.
 class Current {
  public:
   explicit Current(const Place& place) {
-    int before = place.ordinal;
-    if (std::this_thread::get_id() != place.opener) {
-      cudaSetDevice(place.ordinal);
-    } else if (cudaGetDevice(&before) == cudaSuccess && before != place.ordinal) {
-      cudaSetDevice(place.ordinal);
-      former_ = before;
-    }
+    cudaThreadExchangeStreamCaptureMode(&mode_);
+    CUcontext context = nullptr;
+    if (place.get_context != nullptr) place.get_context(&context);
+    if (context != nullptr) cudaGetDevice(&former_);
+    former_ == place.ordinal ? void(former_ = -1) : void(cudaSetDevice(place.ordinal));
   }
   Current(const Current&) = delete;
   Current& operator=(const Current&) = delete;
   ~Current() {
     if (former_ >= 0) cudaSetDevice(former_);
+    cudaThreadExchangeStreamCaptureMode(&mode_);
   }
 
  private:
   int former_ = -1;
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
 class CudaAllocator final : public Allocator {
@@ -88,18 +117,25 @@ class CudaEvent final : public Event {
   }
   CudaEvent(const CudaEvent&) = delete;
   CudaEvent& operator=(const CudaEvent&) = delete;
-  ~CudaEvent() override { cudaEventDestroy(event_); }
+  ~CudaEvent() override {
+    const Current current(place_);
+    cudaEventDestroy(event_);
+  }
 
   void record(DeviceStream stream) override {
     const Current current(place_);
     check(cudaEventRecord(event_, stream), "cudaEventRecord");
   }
   bool is_done() override {
+    const Current current(place_);
     const cudaError_t result = cudaEventQuery(event_);
     if (result != cudaErrorNotReady) check(result, "work on the GPU");
     return result == cudaSuccess;
   }
-  void wait() override { check(cudaEventSynchronize(event_), "work on the GPU"); }
+  void wait() override {
+    const Current current(place_);
+    check(cudaEventSynchronize(event_), "work on the GPU");
+  }
   void hold_back(DeviceStream stream) override {
     const Current current(place_);
     check(cudaStreamWaitEvent(stream, event_), "cudaStreamWaitEvent");
@@ -116,6 +152,7 @@ class CudaDevice final : public Device {
   CudaDevice(const CudaDevice&) = delete;
   CudaDevice& operator=(const CudaDevice&) = delete;
   ~CudaDevice() override {
+    const Current current(place_);
     for (DeviceStream stream : streams_) cudaStreamDestroy(stream);
   }
 
@@ -125,11 +162,13 @@ class CudaDevice final : public Device {
   std::shared_ptr<Allocator> pinned_allocator() override {
     return std::make_shared<CudaAllocator>(place_, true);
   }
-  bool holds(const void* address) override {
+  MemoryKind kind_of(const void* address) override {
     const Current current(place_);
     cudaPointerAttributes attributes{};
     check(cudaPointerGetAttributes(&attributes, address), "cudaPointerGetAttributes");
-    return attributes.type == cudaMemoryTypeDevice && attributes.device == place_.ordinal;
+    if (attributes.type == cudaMemoryTypeManaged) return MemoryKind::managed;
+    if (attributes.type != cudaMemoryTypeDevice) return MemoryKind::host;
+    return attributes.device == place_.ordinal ? MemoryKind::device : MemoryKind::other_device;
   }
 
   DeviceStream make_stream() override {
@@ -150,9 +189,7 @@ class CudaDevice final : public Device {
     check(cudaMemsetAsync(memory, 0, bytes, stream), "cudaMemsetAsync");
   }
   void launch(const Batch& batch, DeviceStream stream) override { launch_task(batch, stream); }
-  void launch(const StridedBatch& batch, DeviceStream stream) override {
-    launch_task(batch, stream);
-  }
+
   void launch(const Gather& gather, DeviceStream stream) override { launch_task(gather, stream); }
   void launch(const Renumber& renumber, DeviceStream stream) override {
     launch_task(renumber, stream);
@@ -170,15 +207,22 @@ class CudaDevice final : public Device {
   std::vector<DeviceStream> streams_;
 };
 
+std::string why_no_gpu(cudaError_t result) {
+  int driver = 0;
+  if (result != cudaErrorInsufficientDriver || cudaDriverGetVersion(&driver) != cudaSuccess)
+    return cudaGetErrorString(result);
+  if (driver == 0) return "there is no CUDA driver";
+  return fmt::format("the driver is too old: it supports CUDA {}.{}, and this build needs {}.0",
+                     driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
+}
+
 }  // namespace
 
 std::shared_ptr<Device> open_cuda_device(int ordinal) {
   int count = 0;
   if (const cudaError_t result = cudaGetDeviceCount(&count); result != cudaSuccess) {
     cudaGetLastError();
-    fail(ErrorCode::device_failed, "cannot use a GPU: {} ({})",
-         result == cudaErrorInsufficientDriver ? "there is no CUDA driver, or it is too old"
-                                               : cudaGetErrorString(result),
+    fail(ErrorCode::device_failed, "cannot use a GPU: {} ({})", why_no_gpu(result),
          cudaGetErrorName(result));
   }
   if (ordinal == -1) check(cudaGetDevice(&ordinal), "cudaGetDevice");
@@ -188,30 +232,24 @@ std::shared_ptr<Device> open_cuda_device(int ordinal) {
   return std::make_shared<CudaDevice>(ordinal);
 }
 
+MemoryKind kind_of_memory(const void* address) {
+  const LoadedDriver driver;
+  auto* const query = driver.find<decltype(cuPointerGetAttribute)>("cuPointerGetAttribute");
+  const auto has = [&](CUpointer_attribute attribute, unsigned wanted) {
+    unsigned value = 0;
+    return query != nullptr &&
+           query(&value, attribute, reinterpret_cast<CUdeviceptr>(address)) == CUDA_SUCCESS &&
+           value == wanted;
+  };
+  if (has(CU_POINTER_ATTRIBUTE_IS_MANAGED, 1)) return MemoryKind::managed;
+  return has(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_MEMORYTYPE_DEVICE) ? MemoryKind::device
+                                                                     : MemoryKind::host;
+}
+
 }  // namespace detail
 
 bool is_on_device(const void* address) {
-  // dlopen would search the disk for a driver that is not loaded, which takes long.
-  const auto is_driver = [](dl_phdr_info* library, std::size_t /*size*/, void* /*unused*/) {
-    const char* const slash = std::strrchr(library->dlpi_name, '/');
-    return slash != nullptr && std::string_view(slash).starts_with("/libcuda.so") ? 1 : 0;
-  };
-  if (dl_iterate_phdr(is_driver, nullptr) == 0) return false;
-  void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  if (driver == nullptr) return false;
-  // The driver's own call, since the runtime's may make a context where there is none.
-  const auto query =
-      reinterpret_cast<decltype(&cuPointerGetAttribute)>(dlsym(driver, "cuPointerGetAttribute"));
-  const auto has = [&](CUpointer_attribute attribute, unsigned wanted) {
-    unsigned value = 0;
-    return query(&value, attribute, reinterpret_cast<CUdeviceptr>(address)) == CUDA_SUCCESS &&
-           value == wanted;
-  };
-  const bool is_plain = query != nullptr &&
-                        has(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_MEMORYTYPE_DEVICE) &&
-                        has(CU_POINTER_ATTRIBUTE_IS_MANAGED, 0);
-  dlclose(driver);
-  return is_plain;
+  return detail::kind_of_memory(address) == detail::MemoryKind::device;
 }
 
 int device_count() {

@@ -1,7 +1,6 @@
 #include "device/batch_kernel.hpp"
 #include "device/cuda_kernels.hpp"
 #include "device/reorder_kernel.hpp"
-#include "device/strided_kernel.hpp"
 
 namespace belay::detail {
 namespace {
@@ -15,14 +14,8 @@ __global__ __launch_bounds__(team, 2) void pass_blocks(Batch batch) {
 #pragma unroll
   for (int phase = 0; phase < batch_kernel::phases; ++phase) {
     if (phase != 0) __syncthreads();
-    batch_kernel::run_phase(phase, *batch.keys, block, threadIdx.x, shared);
+    batch_kernel::run_phase(phase, batch, block, threadIdx.x, shared);
   }
-}
-
-__global__ void move_pieces(StridedBatch batch) {
-  static_assert(strided_kernel::threads == team);
-  const StridedJob job = batch.jobs[blockIdx.x];
-  strided_kernel::run_thread(job, threadIdx.x);
 }
 
 template <class Task>
@@ -54,10 +47,6 @@ cudaError_t launch_items(const Task& task, cudaStream_t stream) {
 
 cudaError_t launch_kernel(const Batch& batch, cudaStream_t stream) {
   return launch(pass_blocks, batch.blocks, batch, stream);
-}
-
-cudaError_t launch_kernel(const StridedBatch& batch, cudaStream_t stream) {
-  return launch(move_pieces, batch.count, batch, stream);
 }
 
 cudaError_t launch_kernel(const Gather& gather, cudaStream_t stream) {

@@ -11,6 +11,12 @@
 
 namespace belay::detail {
 
+/// Pinned memory is the host's.
+enum class MemoryKind : std::uint8_t { host, managed, device, other_device };
+
+/// Without opening a GPU. It takes any GPU for `device`.
+MemoryKind kind_of_memory(const void* address);
+
 class Event {
  public:
   virtual ~Event() = default;
@@ -30,8 +36,7 @@ class Device {
   [[nodiscard]] virtual std::shared_ptr<Allocator> device_allocator() = 0;
   /// Host memory that copies reach at full speed, and that kernels can address.
   [[nodiscard]] virtual std::shared_ptr<Allocator> pinned_allocator() = 0;
-  /// Whether this is plain memory of this device.
-  [[nodiscard]] virtual bool holds(const void* address) = 0;
+  [[nodiscard]] virtual MemoryKind kind_of(const void* address) = 0;
 
   /// A stream that waits for no other. It lives as long as the device.
   [[nodiscard]] virtual DeviceStream make_stream() = 0;
@@ -41,7 +46,7 @@ class Device {
   virtual void copy(void* to, const void* from, std::size_t bytes, DeviceStream stream) = 0;
   virtual void zero(void* memory, std::size_t bytes, DeviceStream stream) = 0;
   virtual void launch(const Batch& batch, DeviceStream stream) = 0;
-  virtual void launch(const StridedBatch& batch, DeviceStream stream) = 0;
+
   virtual void launch(const Gather& gather, DeviceStream stream) = 0;
   virtual void launch(const Renumber& renumber, DeviceStream stream) = 0;
 };

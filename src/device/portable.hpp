@@ -17,9 +17,11 @@
 #if defined(__CUDA_ARCH__)
 #define BELAY_UNROLL _Pragma("unroll")
 #define BELAY_NO_UNROLL _Pragma("unroll 1")
+#define BELAY_NO_INLINE __noinline__
 #else
 #define BELAY_UNROLL
 #define BELAY_NO_UNROLL
+#define BELAY_NO_INLINE
 #endif
 
 namespace belay::detail {
@@ -54,6 +56,15 @@ template <class T>
 BELAY_PORTABLE T load_number(const std::byte* from) {
   return reinterpret_cast<std::uintptr_t>(from) % sizeof(T) == 0 ? load_aligned<T>(from)
                                                                  : load_unaligned<T>(from);
+}
+
+/// Other threads may add at the same time. On the host they run one after another.
+BELAY_PORTABLE void add_atomically(std::int64_t& total, std::int64_t term) {
+#if defined(__CUDA_ARCH__)
+  atomicAdd(reinterpret_cast<unsigned long long*>(&total), static_cast<unsigned long long>(term));
+#else
+  total += term;
+#endif
 }
 
 template <class T>

@@ -105,7 +105,9 @@ void Rings::start_spill(SnapshotPtr snapshot) {
     prepare_capture();
     return blank();
   };
-  spill_.emplace(std::move(snapshot), blank_with_room, budget_);
+  // With the snapshot on the device too, nothing waits for its copy.
+  const bool is_paced = device_.newest() == snapshot;
+  spill_.emplace(std::move(snapshot), blank_with_room, budget_, is_paced);
 }
 
 std::optional<Error> Rings::finish_spill(const Comm& comm) {

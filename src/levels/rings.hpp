@@ -54,6 +54,10 @@ class Rings {
   /// The copy of the group with this prefix, or null.
   [[nodiscard]] SnapshotPtr& group(const std::string& prefix) { return groups_[prefix]; }
   void drop_groups() { groups_.clear(); }
+  void drop_group(const std::string& prefix) {
+    if (const auto found = groups_.find(prefix); found != groups_.end())
+      recycle(std::move(found->second));
+  }
 
   // The host's budget. To stay within it, a rank drops its oldest snapshots on its own. The ranks
   // agree on the highest such id before any of them looks at its ring again.
@@ -106,9 +110,10 @@ class Rings {
   Ring device_;
   Ring host_;
   std::vector<std::weak_ptr<Snapshot>> made_;
-  std::optional<Spill> spill_;
+
   std::map<std::string, SnapshotPtr> groups_;
   Budget budget_;
+  std::optional<Spill> spill_;  // Its thread uses the budget.
   Compactor compactor_;
   std::uint64_t evicted_id_ = 0;
 };

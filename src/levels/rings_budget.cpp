@@ -30,12 +30,14 @@ void Rings::admit(const Snapshot& draft) {
   draft.for_each_buffer([&](const ArraySpec& spec, const Buffer& buffer, std::uint64_t saved) {
     const bool is_spilled = buffer.space() == Space::device && memory_options_.every != never;
     if (spec.has(keyed)) return;  // Shared slabs may hold more than the patches.
-    if (is_spilled || buffer.space() == Space::host) bytes += BufferPool::rounded(saved);
+    if (is_spilled || (buffer.space() == Space::host && !buffer.is_borrowed()))
+      bytes += BufferPool::rounded(saved);
   });
-  for (const ArrayExtent& array : draft.manifest().arrays) {
-    if (array.spec->has(keyed) && (!array.spec->has(on_device) || memory_options_.every != never)) {
+  for (std::size_t at = 0; const ArrayExtent& array : draft.manifest().arrays) {
+    const SavedPatchesPtr& patches = draft.data(at++).patches;
+    if (patches &&
+        (array.spec->has(on_device) ? memory_options_.every != never : !patches->borrowed))
       bytes += array.bytes();
-    }
   }
   budget_.require_pair(bytes);
   if (!compresses(draft)) return;

@@ -8,6 +8,7 @@ belay_add_layer(mallocplus
     entry_table.cpp
     field_boxes.cpp
     live_patches.cpp
+    loan.cpp
     memory_report.cpp
     owned_patches.cpp
     registry.cpp

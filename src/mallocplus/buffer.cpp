@@ -17,15 +17,8 @@ void set_protected_bytes(Allocation& allocation, std::size_t bytes) {
 
 }  // namespace
 
-Buffer Buffer::borrowing(std::span<const std::byte> memory) {
-  return Buffer(
-      new Allocation{.data = const_cast<std::byte*>(memory.data()), .capacity = memory.size()});
-}
-
-Space Buffer::space() const {
-  const bool is_on_device =
-      *this && allocation_->pool && allocation_->pool->kind() == BufferPool::Kind::device;
-  return is_on_device ? Space::device : Space::host;
+Buffer Buffer::borrowing(std::span<const std::byte> memory, Space space) {
+  return Buffer(new Allocation{const_cast<std::byte*>(memory.data()), memory.size(), space});
 }
 
 void Buffer::protect(std::size_t bytes, bool has_ghosts) const {

@@ -29,6 +29,7 @@ struct Seal {
 struct Allocation {
   std::byte* data = nullptr;
   std::size_t capacity = 0;
+  Space space = Space::host;
   std::atomic<std::uint32_t> holders{0};
   Seal seal{};
   std::size_t protected_bytes = 0;
@@ -55,15 +56,16 @@ class Buffer {
     if (allocation_ != nullptr) let_go();
   }
 
-  /// Stands for host memory that is not the pool's, and that must outlive it.
-  static Buffer borrowing(std::span<const std::byte> memory);
+  /// Stands for memory that is no pool's, and that must outlive it.
+  static Buffer borrowing(std::span<const std::byte> memory, Space space);
 
   explicit operator bool() const { return allocation_ != nullptr; }
   bool operator==(const Buffer&) const = default;
 
   [[nodiscard]] std::byte* data() const { return *this ? allocation_->data : nullptr; }
   [[nodiscard]] std::size_t capacity() const { return *this ? allocation_->capacity : 0; }
-  [[nodiscard]] Space space() const;
+  [[nodiscard]] Space space() const { return *this ? allocation_->space : Space::host; }
+  [[nodiscard]] bool is_borrowed() const { return *this && !allocation_->pool; }
   [[nodiscard]] BufferPool& pool() const { return *allocation_->pool; }
   [[nodiscard]] std::uint32_t holders() const {
     return *this ? allocation_->holders.load(std::memory_order_acquire) : 0;

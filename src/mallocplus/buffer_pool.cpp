@@ -142,6 +142,7 @@ Allocation* BufferPool::reuse(std::size_t size_class, std::uint64_t room) {
 Allocation* BufferPool::create(std::size_t size_class) {
   auto allocation = std::make_unique<Allocation>();
   allocation->capacity = capacity_of(size_class);
+  allocation->space = kind_ == Kind::device ? Space::device : Space::host;
   const auto error = attempt([&] {
     const CallersFloatEnv callers_env;
     allocation->data = static_cast<std::byte*>(

@@ -9,29 +9,40 @@ constexpr std::size_t bounce_bytes = std::size_t{512} << 10;
 
 }  // namespace
 
-DeviceContext::DeviceContext(std::shared_ptr<Device> device, std::shared_ptr<Allocator> allocator)
+DeviceContext::DeviceContext(std::shared_ptr<Device> device, const Gpu& options)
     : device_(std::move(device)),
       device_pool_(std::make_shared<BufferPool>(
-          allocator ? std::move(allocator) : device_->device_allocator(),
+          options.allocator ? options.allocator : device_->device_allocator(),
           BufferPool::Kind::device)),
-      pinned_pool_(
-          std::make_shared<BufferPool>(device_->pinned_allocator(), BufferPool::Kind::pinned)),
+      pinned_pool_(std::make_shared<BufferPool>(
+          options.pinned_allocator ? options.pinned_allocator : device_->pinned_allocator(),
+          BufferPool::Kind::pinned)),
       event_(device_->make_event()),
       spill_stream_(device_->make_stream()),
       download_stream_(device_->make_stream()) {}
 
-void DeviceContext::set_stream(DeviceStream stream) {
-  if (stream != stream_) hold_back(stream);
+DeviceStream DeviceContext::stream() {
+  for (DeviceStream other : others_) {
+    event_->record(other);
+    event_->hold_back(stream_);
+  }
+  return stream_;
+}
+
+void DeviceContext::set_streams(DeviceStream stream, std::span<const DeviceStream> others) {
+  std::vector<DeviceStream> copied(others.begin(), others.end());
+  if (stream != stream_ || !others_.empty()) hold_back(stream);
   stream_ = stream;
+  others_ = std::move(copied);
 }
 
 void DeviceContext::hold_back(DeviceStream other) {
-  event_->record(stream_);
+  event_->record(stream());
   event_->hold_back(other);
 }
 
 void DeviceContext::wait() {
-  event_->record(stream_);
+  event_->record(stream());
   event_->wait();
 }
 

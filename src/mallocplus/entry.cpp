@@ -170,11 +170,38 @@ void Entry::resize_binding(std::uint64_t new_rows, std::uint64_t ghosts) {
   ghost_rows = ghosts;
 }
 
+// A kernel that followed a host pointer would take the GPU down, and the reverse the process.
+void Entry::require_right_space(const void* address) {
+  if (address == nullptr || address == examined_) return;
+  blaming(spec->name, [&] {
+    Spaces& spaces = table->spaces();
+    const DeviceContext* const gpu =
+        space() == Space::device ? spaces.gpu().get() : spaces.open_gpu();
+    const MemoryKind kind =
+        gpu != nullptr ? gpu->device().kind_of(address) : kind_of_memory(address);
+    is_managed_ = kind == MemoryKind::managed;
+    if (is_managed_ || kind == (space() == Space::device ? MemoryKind::device : MemoryKind::host))
+      return;
+    fail(ErrorCode::invalid_argument, "{}",
+         space() == Space::device
+             ? "it is flagged on_device, but is not memory of the registry's GPU"
+             : "it is memory of a GPU, but is not flagged on_device");
+  });
+  examined_ = address;
+}
+
+void Entry::prepare_access(const void* address) {
+  require_right_space(address);
+  if (address != nullptr && is_managed_ && space() == Space::host) table->spaces().gpu()->wait();
+}
+
 void Entry::clear() {
   storage = OwnedRows{};
   ghost_rows = 0;
   unclaimed = false;
   reserved_bytes_ = 0;
+  lender.reset();
+  examined_ = nullptr;
 }
 
 Buffer Entry::acquire(std::uint64_t bytes) const {

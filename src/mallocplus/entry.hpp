@@ -11,6 +11,7 @@
 
 #include "base/array_spec.hpp"
 #include "belay/container_traits.hpp"
+#include "mallocplus/loan.hpp"
 #include "mallocplus/patch_set.hpp"
 #include "mallocplus/spaces.hpp"
 
@@ -51,6 +52,7 @@ class Entry {
   std::uint64_t ghost_rows = 0;
   /// For a stream, what it wrote last time.
   std::uint64_t peak_bytes = 0;
+  std::shared_ptr<const Lender> lender;
 
   [[nodiscard]] bool is_owned() const { return std::holds_alternative<OwnedRows>(storage); }
   /// Throws unless is_owned().
@@ -70,6 +72,11 @@ class Entry {
   [[nodiscard]] std::span<std::byte> bytes(std::uint64_t first_row, std::uint64_t count) const;
   /// Throws if these are past the limit.
   [[nodiscard]] std::uint64_t bytes_with_ghosts(std::uint64_t rows, std::uint64_t ghosts) const;
+
+  /// Throws unless the application's memory at this address is where the flags say.
+  void require_right_space(const void* address);
+  /// The same, and waits for the GPU if the host is about to touch managed memory.
+  void prepare_access(const void* address);
 
   /// Moves to a copy if a snapshot holds the buffer.
   void make_writable();
@@ -102,6 +109,8 @@ class Entry {
   void note_rows(std::uint64_t rows);
 
   std::uint64_t reserved_bytes_ = 0;  // So that a reservation outlives a move to a copy.
+  const void* examined_ = nullptr;    // The last address that was in the right space.
+  bool is_managed_ = false;
 };
 
 }  // namespace belay::detail

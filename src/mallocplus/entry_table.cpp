@@ -34,7 +34,8 @@ std::ranges::subrange<EntryTable::Entries::const_iterator> EntryTable::entries(
 void EntryTable::list_restart_entries(std::string_view prefix, std::vector<Entry*>& list) const {
   list.clear();
   for (const auto& [name, entry] : entries(prefix)) {
-    if (entry->spec->has(restart_data)) list.push_back(entry.get());
+    if (entry->spec->has(restart_data) || (entry->spec->has(group_only) && !prefix.empty()))
+      list.push_back(entry.get());
   }
 }
 

@@ -35,7 +35,8 @@ class EntryTable {
       std::string_view prefix) const;
   /// The restart data, in the order of its names.
   [[nodiscard]] std::span<Entry* const> restart_entries();
-  /// The part of it whose names begin with `prefix`. Good until another prefix is asked for.
+  /// The part of it whose names begin with `prefix`, with what is group_only. Good until another
+  /// prefix is asked for.
   [[nodiscard]] std::span<Entry* const> restart_entries(std::string_view prefix);
   [[nodiscard]] bool has_restart_data_on_device();
   /// Null if there is none.
@@ -59,6 +60,7 @@ class EntryTable {
   std::uint64_t restores = 0;
   /// Set while a restore changes the state, and left set if it stops half-way.
   bool invalid = false;
+  std::shared_ptr<LoanCounts> loans = std::make_shared<LoanCounts>();
 
  private:
   void list_restart_entries(std::string_view prefix, std::vector<Entry*>& list) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <bit>
 #include "base/fail.hpp"
 #include "base/float_env.hpp"
 
@@ -26,17 +27,46 @@ void require_patch_count(std::uint64_t count) {
 
 void LivePatches::list(const ArraySpec& spec, const PatchLister& lister) {
   spec_ = &spec;
-  patches_.clear();
-  extents_.clear();
-
-  elements_ = 0;
+  listed_ = listed_extents_ = elements_ = 0;
+  has_versions_ = false;
   AnyPatchList list(*this);
   call_application(lister, list);
   std::ignore = spec.bytes_of(elements_);
+  if (!has_changed_ && listed_ == size()) return;
+  has_changed_ = true;
+  arrangement_.reset();
+  patches_.resize(listed_);
+  extents_.resize(listed_extents_);
+  sort();
+  has_changed_ = false;
+}
+
+const std::byte* LivePatches::first_address() const {
+  const auto first = std::ranges::find_if(patches_, &LivePatch::elements);
+  return first != patches_.end() ? first->data : nullptr;
+}
+
+std::shared_ptr<const PatchPlaces> LivePatches::places() const {
+  auto places = std::make_shared<PatchPlaces>();
+  places->extents = extents_;
+  places->patches.reserve(size());
+  for_each_by_key([&](const LivePatch& patch) {
+    places->patches.emplace_back(patch).extents = &places->extents[patch.extents_at];
+  });
+  return places;
+}
+
+std::weak_ptr<const void> LivePatches::arrangement() const {
+  if (!arrangement_) arrangement_ = std::make_shared<char>();
+  return arrangement_;
+}
+
+void LivePatches::sort() {
+  const ArraySpec& spec = *spec_;
   by_key_.resize(size());
   by_address_.resize(size());
   for (std::size_t at = 0; at < size(); ++at) {
-    patches_[at].extents = &extents_[patches_[at].note];
+    patches_[at].extents = &extents_[patches_[at].extents_at];
     by_key_[at] = {patches_[at].key, at};
     by_address_[at] = {reinterpret_cast<std::uintptr_t>(patches_[at].data), at};
   }
@@ -60,7 +90,7 @@ static bool is_same_shape(const Shape& a, const Shape& b) {
 }
 
 void LivePatches::add(const Patch<void>& patch) {
-  if (patches_.empty() || !is_same_shape(patch.shape, last_form_.shape) ||
+  if (listed_ == 0 || !is_same_shape(patch.shape, last_form_.shape) ||
       !is_same_shape(patch.strides, last_form_.strides)) {
     last_form_ = add_form(patch);
   }
@@ -69,20 +99,51 @@ void LivePatches::add(const Patch<void>& patch) {
     fail(ErrorCode::invalid_argument, "{} has elements but a null address",
          spec_->patch_name(patch.key));
   }
-  require_patch_count(patches_.size() + 1);
   if (elements_ > limits::array_bytes) std::ignore = spec_->bytes_of(elements_);
-  patches_.push_back({patch.key, patch.version, form.elements, static_cast<std::byte*>(patch.data),
-                      nullptr, static_cast<std::uint32_t>(form.shape.dimensions()), form.is_strided,
-                      form.extents_at, patch.weight});
+  if (listed_ == size()) {
+    require_patch_count(listed_ + 1);
+    has_changed_ = true;
+    patches_.emplace_back();
+  }
+  LivePatch& live = patches_[listed_++];
+  auto* const data = static_cast<std::byte*>(patch.data);
+  // Weights are compared by their bits, which cannot trap.
+  if (has_changed_ || live.key != patch.key || live.data != data ||
+      live.extents_at != form.extents_at || live.dimensions != form.shape.dimensions() ||
+      std::bit_cast<std::uint64_t>(live.weight) != std::bit_cast<std::uint64_t>(patch.weight)) {
+    has_changed_ = true;
+    live = {patch.key,
+            0,
+            form.elements,
+            data,
+            nullptr,
+            form.extents_at,
+            static_cast<std::uint8_t>(form.shape.dimensions()),
+            form.is_strided,
+            0,
+            patch.weight};
+  }
+  live.version = patch.version;
+  has_versions_ = has_versions_ || patch.version != 0;
   elements_ += form.elements;
 }
 
 LivePatches::Form LivePatches::add_form(const Patch<void>& patch) {
   require_patch_shape(*spec_, patch.key, patch.shape);
-  Form form{patch.shape, patch.strides, patch.shape.elements(), extents_.size()};
+  Form form{patch.shape, patch.strides, patch.shape.elements(),
+            static_cast<std::uint32_t>(listed_extents_)};
   const std::size_t dimensions = patch.shape.dimensions();
   const bool has_strides = patch.strides.dimensions() != 0;
-  extents_.resize(form.extents_at + (2 * dimensions));
+  listed_extents_ += 2 * dimensions;
+  if (listed_extents_ > UINT32_MAX)
+    fail(ErrorCode::limit_exceeded, "too many of its patches differ in shape from the one before");
+  const auto set = [&](std::size_t at, std::uint64_t value) {
+    has_changed_ = std::exchange(extents_[form.extents_at + at], value) != value || has_changed_;
+  };
+  if (extents_.size() < listed_extents_) {
+    has_changed_ = true;
+    extents_.resize(listed_extents_);
+  }
   bool is_valid = !has_strides || patch.strides.dimensions() == dimensions;
   std::uint64_t in_a_row = 1;
   for (std::size_t dimension = dimensions; dimension-- > 0; in_a_row *= patch.shape[dimension]) {
@@ -90,8 +151,8 @@ LivePatches::Form LivePatches::add_form(const Patch<void>& patch) {
     const std::uint64_t stride = counts ? patch.strides[dimension] : in_a_row;
     is_valid = is_valid && (!counts || (stride != 0 && stride <= limits::array_bytes));
     form.is_strided = form.is_strided || stride != in_a_row;
-    extents_[form.extents_at + dimension] = patch.shape[dimension];
-    extents_[form.extents_at + dimensions + dimension] = stride * spec_->row_bytes;
+    set(dimension, patch.shape[dimension]);
+    set(dimensions + dimension, stride * spec_->row_bytes);
   }
   if (!is_valid) {
     fail(ErrorCode::invalid_argument, "patch {} of {} cannot have the strides {}", patch.key,

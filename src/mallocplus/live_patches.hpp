@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include <memory>
 #include "base/array_spec.hpp"
 #include "base/key_sort.hpp"
 #include "belay/patches.hpp"
@@ -20,13 +21,20 @@ struct alignas(64) LivePatch {
   std::uint64_t elements;
   std::byte* data;
   const std::uint64_t* extents;  ///< Followed by as many strides, in bytes.
-  std::uint32_t dimensions;
+  std::uint32_t extents_at;
+  std::uint8_t dimensions;
   bool is_strided;
   mutable std::uint64_t note;  ///< For whoever goes through the patches in two orders.
   double weight;
 
   [[nodiscard]] std::span<const std::uint64_t> shape() const { return {extents, dimensions}; }
   [[nodiscard]] const std::uint64_t* strides() const { return extents + dimensions; }
+};
+
+/// Patches in the order of their keys, apart from the list that they were in.
+struct PatchPlaces {
+  std::vector<LivePatch> patches;
+  std::vector<std::uint64_t> extents;
 };
 
 using PatchLister = std::function<void(AnyPatchList&)>;
@@ -60,6 +68,12 @@ class LivePatches {
     for_each_in(by_address_, visit, look_ahead);
   }
   [[nodiscard]] std::uint64_t elements() const { return elements_; }
+  [[nodiscard]] bool has_versions() const { return has_versions_; }
+  /// Null if there is no element.
+  [[nodiscard]] const std::byte* first_address() const;
+  [[nodiscard]] std::shared_ptr<const PatchPlaces> places() const;
+  /// Expires when a listing differs from the one before in anything but the versions.
+  [[nodiscard]] std::weak_ptr<const void> arrangement() const;
 
  private:
   template <class Visit, class LookAhead>
@@ -81,11 +95,12 @@ class LivePatches {
     Shape shape;
     Shape strides;
     std::uint64_t elements = 0;
-    std::size_t extents_at = 0;
+    std::uint32_t extents_at = 0;
     bool is_strided = false;
   };
 
   Form add_form(const Patch<void>& patch);
+  void sort();
 
   const ArraySpec* spec_ = nullptr;
   Form last_form_;
@@ -95,6 +110,11 @@ class LivePatches {
   std::vector<KeyedPlace> by_address_;
   std::vector<KeyedPlace> spare_;
   std::uint64_t elements_ = 0;
+  std::size_t listed_ = 0;  // So far, over the patches of the listing before.
+  std::size_t listed_extents_ = 0;
+  bool has_changed_ = true;
+  bool has_versions_ = false;
+  mutable std::shared_ptr<const void> arrangement_;
 };
 
 /// Throws unless patches of this name can have the shape.

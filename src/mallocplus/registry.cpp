@@ -51,16 +51,6 @@ AnyArray insert_owned(detail::EntryTable& table, const detail::SpecPtr& spec, st
   return Access::handle(entry);
 }
 
-// A kernel that followed a host pointer would take the whole GPU context down.
-void require_device_memory(detail::Spaces& spaces, detail::Entry& bound) {
-  detail::blaming(bound.spec->name, [&] {
-    detail::Device& device = spaces.gpu()->device();
-    if (bound.saved_bytes().empty() || device.holds(bound.data())) return;
-    fail(ErrorCode::invalid_argument,
-         "it is flagged on_device, but is not plain memory of the registry's GPU");
-  });
-}
-
 }  // namespace
 
 Registry::Registry(const RegistryOptions& options)
@@ -106,8 +96,11 @@ AnyArray Registry::bind(const std::string& name, ElementType type, std::unique_p
     fail(ErrorCode::invalid_argument, at_array(name),
          "only arrays that the registry allocates can be saved by reference");
   }
-  std::ignore = draft.saved_bytes();  // Throws for a null address or a ragged size.
-  if (draft.spec->has(on_device)) require_device_memory(table_->spaces(), draft);
+  draft.table = table_.get();
+  const auto bytes = draft.saved_bytes();  // Throws for a null address or a ragged size.
+  if (draft.spec->has(on_device))
+    detail::blaming(name, [&] { std::ignore = table_->spaces().gpu(); });
+  draft.require_right_space(bytes.empty() ? nullptr : bytes.data());
 
   EntryPtr entry = table_->admit(*draft.spec);
   if (entry) {
@@ -203,7 +196,13 @@ std::vector<AnyArray> Registry::arrays(const Selection& selection) const {
   return selected;
 }
 
-void Registry::set_stream(DeviceStream stream) { table_->spaces().gpu()->set_stream(stream); }
+void Registry::set_stream(DeviceStream stream) { set_streams({&stream, 1}); }
+
+void Registry::set_streams(std::span<const DeviceStream> streams) {
+  if (streams.empty()) fail(ErrorCode::invalid_argument, "set_streams needs at least one stream");
+  table_->spaces().gpu()->set_streams(streams.front(), streams.subspan(1));
+}
+
 void Registry::make_wait(DeviceStream other) { table_->spaces().gpu()->hold_back(other); }
 
 void Registry::trim() { table_->spaces().trim(); }

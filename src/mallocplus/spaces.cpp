@@ -21,7 +21,7 @@ const std::shared_ptr<DeviceContext>& Spaces::gpu() {
 }
 
 void Spaces::use_device(std::shared_ptr<Device> device) {
-  gpu_ = std::make_shared<DeviceContext>(std::move(device), wanted_.allocator);
+  gpu_ = std::make_shared<DeviceContext>(std::move(device), wanted_);
 }
 
 void Spaces::trim() {

@@ -5,6 +5,7 @@ belay_add_layer(memory
     capture.cpp
     compactor.cpp
     declared_sums.cpp
+    device_batch.cpp
     device_pass.cpp
     flat_view.cpp
     packed_buffer.cpp

@@ -18,6 +18,7 @@ Fault fault_at(const ArraySpec& spec, std::uint64_t index, const std::optional<P
     return fault;
   }
   const FieldSpec& field = *spec.field;
+  fault.level = field.options().level;
   const Region box = field.box_of(patch->key, patch->shape.extents());
   fault.cell = field.index_of(box.cell_at(index / field.lanes() % box.cells()));
   fault.component = field.component_name(field.options().interleaved ? index % field.lanes()

@@ -23,15 +23,19 @@ bool needs_check(const Entry& entry) {
 }
 
 std::optional<Fault> first_bad(std::span<const PassJob> jobs) {
+  const auto level_of = [](const PassJob& job) {
+    return job.spec->field ? job.spec->field->options().level : 0;
+  };
+  const PassJob* finest = nullptr;
   for (const PassJob& job : jobs) {
     if (job.first_damaged_block != nowhere) {
       fail(ErrorCode::invalid_argument, at_array(job.spec->name),
            "{} has changed, but still has the version {}", job.spec->patch_name(job.patch->key),
            job.patch->version);
     }
-    if (job.first_bad_element != nowhere) return fault_found_by(job);
+    if (finest == nullptr || level_of(job) > level_of(*finest)) finest = &job;
   }
-  return std::nullopt;
+  return finest != nullptr ? std::optional(fault_found_by(*finest)) : std::nullopt;
 }
 
 std::uint64_t* room_for_checksums(const Buffer& buffer, std::uint64_t bytes) {
@@ -44,6 +48,7 @@ std::uint64_t* room_for_checksums(const Buffer& buffer, std::uint64_t bytes) {
 PassJob job_for(Entry& entry, DeclaredSums* sums) {
   PassJob job{.spec = entry.spec.get(), .check = needs_check(entry), .source_space = entry.space()};
   if (entry.stream() == nullptr) job.source = entry.saved_bytes();
+  if (entry.binding() != nullptr && !job.source.empty()) entry.prepare_access(job.source.data());
   if (entry.space() == Space::device) job.gpu = entry.table->spaces().gpu().get();
   if (sums != nullptr) job.summands = sums->prepare(entry);
   return job;
@@ -58,15 +63,22 @@ class Planner {
         snapshot_(&snapshot) {}
 
   void add(Entry& entry) {
-    if (entry.space() == Space::device) snapshot_->set_gpu(entry.table->spaces().gpu());
+    if (entry.space() == Space::device) {
+      snapshot_->set_gpu(entry.table->spaces().gpu());
+      pass_->device().wait_for(*snapshot_->gpu());
+    }
+    LoanPtr loan = options_.takes_loans ? ask_for_loan(entry) : nullptr;
     if (entry.patches() != nullptr) {
-      auto copy = plan_patch_copy(*pass_, entry, memory_, options_);
-      snapshot_->add({entry.spec, copy->bytes() / entry.spec->row_bytes}, {.patches = copy});
+      CaptureOptions options = options_;
+      options.borrows = options.borrows || loan;
+      auto copy = plan_patch_copy(*pass_, entry, memory_, options);
+      snapshot_->add({entry.spec, copy->bytes() / entry.spec->row_bytes},
+                     {.patches = copy, .loan = std::move(loan)});
       patch_copies_.emplace_back(&entry, std::move(copy));
       return;
     }
     PassJob job = job_for(entry, options_.sums);
-    Snapshot::Data data{.ghost_rows = entry.ghost_rows};
+    Snapshot::Data data{.ghost_rows = entry.ghost_rows, .loan = std::move(loan)};
     if (entry.stream() != nullptr) {
       OwnedRows written = save_stream(entry, memory_.budget());
       job.source = {written.buffer.data(), written.rows};
@@ -99,8 +111,8 @@ class Planner {
       data.is_reference = true;
       return;
     }
-    if (options_.borrows && entry.space() == Space::host && bytes >= least_borrowed_bytes) {
-      data.buffer = Buffer::borrowing(job.source);
+    if (data.loan || (options_.borrows && bytes >= least_borrowed_bytes)) {
+      data.buffer = Buffer::borrowing(job.source, entry.space());
       return;
     }
     data.buffer = memory_.acquire(entry.space(), bytes);
@@ -119,7 +131,7 @@ class Planner {
 std::uint64_t bytes_of_host_arrays(std::span<Entry* const> entries) {
   std::uint64_t bytes = 0;
   for (Entry* entry : entries) {
-    if (entry->space() == Space::host)
+    if (entry->space() == Space::host && !entry->lender)
       bytes += BufferPool::rounded(entry->spec->bytes_of(entry->rows()));
   }
   return bytes;
@@ -130,14 +142,13 @@ std::uint64_t bytes_of_host_arrays(std::span<Entry* const> entries) {
 std::optional<Fault> check_entries(Pass& pass, std::span<Entry* const> entries,
                                    DeclaredSums* sums) {
   pass.clear();
-  std::vector<SavedPatchesPtr> working_space;
   for (Entry* entry : entries) {
+    if (entry->space() == Space::device) pass.device().wait_for(*entry->table->spaces().gpu());
     if (!needs_check(*entry) && (sums == nullptr || !sums->has(*entry))) continue;
     if (entry->patches() == nullptr) {
       pass.add(job_for(*entry, sums));
-    } else if (auto space = blaming(entry->spec->name,
-                                    [&] { return plan_patch_check(pass, *entry, sums); })) {
-      working_space.push_back(std::move(space));
+    } else {
+      blaming(entry->spec->name, [&] { plan_patch_check(pass, *entry, sums); });
     }
   }
   return first_bad(pass.run());

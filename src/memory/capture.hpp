@@ -21,9 +21,10 @@ struct CaptureOptions {
   bool checksums = true;
   /// How many more bytes the snapshot may hold on the GPU.
   std::uint64_t device_room = UINT64_MAX;
-  /// Leaves the host's data where it is. The snapshot is then good only while that stays unchanged.
+  /// Leaves the data where it is. The snapshot is then good only while that stays unchanged.
   bool borrows = false;
   DeclaredSums* sums = nullptr;  ///< Are added to.
+  bool takes_loans = true;
 };
 
 /// What a capture found, and where it put the device arrays.

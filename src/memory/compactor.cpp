@@ -29,7 +29,9 @@ void Compactor::start(std::span<const SnapshotPtr> snapshots, const Budget& budg
     if (!is_only_in_ring(snapshot)) continue;
     snapshot->for_each_buffer(
         [&](const ArraySpec& spec, const Buffer& buffer, std::uint64_t bytes) {
-          if (!buffer || bytes < least_packed_bytes || buffer.seal().is_incompressible) return;
+          if (!buffer || buffer.is_borrowed() || bytes < least_packed_bytes ||
+              buffer.seal().is_incompressible)
+            return;
           Task& task = by_address[buffer.data()];
           task.source = {buffer, bytes, spec.row_bytes};
           ++task.holders;

@@ -12,9 +12,8 @@ namespace {
 constexpr std::size_t terms_at_once = 1024;
 
 void require_numbers(const ArraySpec& spec) {
-  if (spec.type.scalar() != Scalar::byte && !spec.has(on_device)) return;
-  fail(ErrorCode::type_mismatch, at_array(spec.name),
-       "a declared sum takes only plain numbers on the host");
+  if (spec.type.scalar() != Scalar::byte) return;
+  fail(ErrorCode::type_mismatch, at_array(spec.name), "a declared sum takes only plain numbers");
 }
 
 std::size_t component_named(const ArraySpec& spec, const std::string& name) {
@@ -47,10 +46,14 @@ void resolve(Summand& summand, const EntryTable& table, const ArraySpec& spec) {
     fail(ErrorCode::type_mismatch, at_array(spec.name),
          "'{}' cannot be its weights, since that is {}", weights.name, weights.describe());
   }
+  if (weights.has(on_device) != spec.has(on_device)) {
+    fail(ErrorCode::type_mismatch, at_array(spec.name),
+         "it and its weights, '{}', must both be on the device or on the host", weights.name);
+  }
   summand.weights_spec = &weights;
 }
 
-std::span<const std::uint64_t> cells_of(const ArraySpec& spec, const LivePatch& patch) {
+std::span<const std::uint64_t> cell_shape(const ArraySpec& spec, const LivePatch& patch) {
   return spec.field ? patch.shape().subspan(spec.field->first_axis(), spec.field->dimensions())
                     : patch.shape();
 }
@@ -59,16 +62,18 @@ void find_weights(Summand& summand, Entry& entry) {
   Entry& weights = *entry.table->get(summand.terms.weights);
   if (entry.patches() == nullptr) {
     summand.weights = weights.saved_bytes().data();
+    if (!weights.is_owned() && weights.rows() != 0) weights.prepare_access(summand.weights);
     if (weights.rows() * weights.spec->row_elements == entry.rows() * entry.spec->row_elements)
       return;
     fail(ErrorCode::size_mismatch, at_array(entry.spec->name),
          "its weights, '{}', are of another size", weights.spec->name);
   }
   weights.patches()->list_into(summand.weight_patches, *weights.spec);
+  weights.prepare_access(summand.weight_patches.first_address());
   for (const LivePatch& patch : entry.patches()->live.listed()) {
     const LivePatch* its = summand.weight_patches.find(patch.key);
     if (its != nullptr &&
-        std::ranges::equal(cells_of(*weights.spec, *its), cells_of(*entry.spec, patch)))
+        std::ranges::equal(cell_shape(*weights.spec, *its), cell_shape(*entry.spec, patch)))
       continue;
     fail(ErrorCode::size_mismatch, at_array(entry.spec->name),
          "its weights, '{}', lack {} or have it in another shape", weights.spec->name,
@@ -109,18 +114,22 @@ void weigh(Scalar scalar, const std::byte* weights, std::span<const double> tabl
 
 }  // namespace
 
+Summand::Cells Summand::cells_of(const PassJob& job) const {
+  const std::size_t lanes = job.spec->field ? job.spec->field->lanes() : 1;
+  const std::size_t first_lane = lanes > 1 ? component.value_or(0) : 0;
+  Cells cells{lanes, first_lane, component ? first_lane + 1 : lanes, 0, nullptr};
+  if (job.patch == nullptr) return cells;
+  cells.first = strided_bytes(job, *job.patch).offset / (lanes * job.spec->type.size());
+  if (weights_spec != nullptr) cells.weights = weight_patches.find(job.patch->key);
+  return cells;
+}
+
 void Summand::add(const PassJob& job, std::uint64_t offset, std::span<const std::byte> block,
                   ExactSum& sum) const {
   const ElementType& type = job.spec->type;
-  const std::size_t lanes = job.spec->field ? job.spec->field->lanes() : 1;
+  const auto [lanes, first_lane, end_lane, first, its] = cells_of(job);
   const std::size_t cell_bytes = lanes * type.size();
-  const std::size_t first_lane = lanes > 1 ? component.value_or(0) : 0;
-  const std::size_t end_lane = component ? first_lane + 1 : lanes;
-  const std::uint64_t first_cell =
-      (job.patch != nullptr ? strided_bytes(job).offset : offset) / cell_bytes;
-  const LivePatch* const its = weights_spec != nullptr && job.patch != nullptr
-                                   ? weight_patches.find(job.patch->key)
-                                   : nullptr;
+  const std::uint64_t first_cell = first + (offset / cell_bytes);
 
   std::array<double, terms_at_once> room;
   std::array<std::byte, terms_at_once * sizeof(double)> gathered;

@@ -30,6 +30,15 @@ struct Summand {
     return job.spec->type.scalar() == Scalar::float64 && weights_spec == nullptr &&
            (!component || job.spec->field->lanes() == 1);
   }
+  /// Where a job's terms and their weights are.
+  struct Cells {
+    std::size_t lanes;
+    std::size_t first_lane;
+    std::size_t end_lane;
+    std::uint64_t first;       ///< The job's first cell, counted in its patch.
+    const LivePatch* weights;  ///< Null for an array.
+  };
+  [[nodiscard]] Cells cells_of(const PassJob& job) const;
   /// Adds the terms of any other. `block` holds the job's bytes from `offset` on.
   void add(const PassJob& job, std::uint64_t offset, std::span<const std::byte> block,
            ExactSum& sum) const;

@@ -100,18 +100,18 @@ struct Pass::Worker {
 
 void Pass::clear() {
   jobs_.clear();
-  device_jobs_.clear();
+  device_.clear();
   findings_.clear();
   read_ = written_ = 0;
 }
 
 std::span<const PassJob> Pass::run() {
   const DefaultFloatEnv float_env;
-  device_.start(device_jobs_);
+  device_.start();
   const auto error = attempt([&] { run_host_jobs(); });
-  device_.finish(device_jobs_);
+  const std::span<const PassJob> found_on_device = device_.finish();
   if (error) throw Error(*error);
-  keep_findings(device_jobs_);
+  keep_findings(found_on_device);
   std::ranges::stable_sort(findings_, {},
                            [](const PassJob& job) -> const std::string& { return job.spec->name; });
   return findings_;
@@ -156,8 +156,8 @@ bool Pass::run_pair(Worker& worker, std::size_t first, std::size_t second) {
     return job.spec == one.spec && job.check == one.check && job.summands == nullptr &&
            (job.plane == one.plane ||
             job.spec->checks_of(job.plane)[0] == one.spec->checks_of(one.plane)[0]) &&
-           job.source.size() == bytes && job.striding == Striding::none &&
-           job.checksums != nullptr && job.destination != nullptr &&
+           job.source.size() == bytes && !job.gathers() && job.checksums != nullptr &&
+           job.destination != nullptr &&
            reinterpret_cast<std::uintptr_t>(job.destination) % 64 == 0;
   };
   if (!streaming_ || bytes == 0 || bytes % 1024 != 0 || bytes > block_bytes / 2 || !fits(one) ||
@@ -187,8 +187,8 @@ bool Pass::run_pair(Worker& worker, std::size_t first, std::size_t second) {
 const std::byte* Pass::start_after(std::size_t index) const {
   if (index + 1 == jobs_.size()) return nullptr;
   const PassJob& job = jobs_[index + 1];
-  return job.striding == Striding::none ? job.source.data()
-                                        : job.patch->data + (job.plane * job.patch->strides()[0]);
+  const LivePatch* const patch = job.gathers() ? job.patch : job.target;
+  return patch == nullptr ? job.source.data() : patch->data + (job.plane * patch->strides()[0]);
 }
 
 void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, std::uint64_t end) {
@@ -197,20 +197,24 @@ void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, st
   std::span<const std::byte> source = job.source;
   const std::byte* const next_job = start_after(index);
   StridedBytes strided{};
-  if (job.striding != Striding::none) {
-    strided = strided_bytes(job);
+  if (job.gathers()) {
+    strided = strided_bytes(job, *job.patch);
     strided.next = next_job;
   }
-  if (job.striding == Striding::scatter)
-    return kernel_.scatter(source.data(), source.size(), strided, streaming_);
 
   // What the kernel cannot do in passing takes a second look at the block, which must be in a row.
-  bool is_in_a_row = job.striding == Striding::none;
+  bool is_in_a_row = !job.gathers();
   const auto bring_into_row = [&] {
     if (std::exchange(is_in_a_row, true)) return;
     gather(strided, std::span(worker.gathered).first(source.size()));
     source = {worker.gathered.data(), source.size()};
   };
+  if (job.target != nullptr) {
+    bring_into_row();
+    strided = strided_bytes(job, *job.target);
+    strided.next = next_job;
+    return kernel_.scatter(source.data(), source.size(), strided, streaming_);
+  }
   const LaneRange range = worker.range_of(job);
   const SumPlan sums(job);
   const bool is_unchecked = job.check && range.lane == Lane::none;

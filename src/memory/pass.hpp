@@ -22,16 +22,13 @@ class Pass {
   /// The host's jobs may run at any time from here on: a list of a million would not stay in the
   /// cache until run().
   void add(const PassJob& job) {
-    if (job.gpu != nullptr) {
-      device_jobs_.push_back(job);
-      return;
-    }
+    if (job.gpu != nullptr) return device_.add(job);
     if (jobs_.size() == most_waiting_) run_host_jobs();
     jobs_.push_back(job);
     read_ += job.source.size();
-    if (job.destination != nullptr || job.striding == Striding::scatter)
-      written_ += job.source.size();
+    if (job.destination != nullptr || job.target != nullptr) written_ += job.source.size();
   }
+  [[nodiscard]] DevicePass& device() { return device_; }
   /// Returns each array's first job that has found something, in the order of their names.
   /// The host does its arrays while the GPU does its own, and both are done on return.
   std::span<const PassJob> run();
@@ -54,7 +51,7 @@ class Pass {
   std::size_t most_waiting_;
   NamedKernel kernel_ = fastest_kernel();
   std::vector<PassJob> jobs_;
-  std::vector<PassJob> device_jobs_;
+
   std::vector<PassJob> findings_;
   std::vector<std::uint64_t> block_ends_;
   std::uint64_t read_ = 0;     // By the jobs that wait.

@@ -13,10 +13,6 @@ namespace belay::detail {
 
 inline constexpr std::uint64_t nowhere = UINT64_MAX;
 
-/// For a piece of a patch that is not in a row. A gather reads from the patch, and takes only the
-/// length of its source; a scatter writes its source into the patch, and does nothing else.
-enum class Striding : std::uint8_t { none, gather, scatter };
-
 struct Summand;
 
 /// The part of one array, or of one piece of a patch, in a pass. Whatever is null is left out.
@@ -27,12 +23,15 @@ struct PassJob {
   std::uint64_t* checksums = nullptr;       ///< To be filled in.
   const std::uint64_t* expected = nullptr;  ///< To be compared.
   bool check = false;                       ///< Run the spec's checks.
-  Striding striding = Striding::none;
+
   Space source_space = Space::host;
   /// A copy from the host to the device does nothing else.
   Space destination_space = Space::host;
   DeviceContext* gpu = nullptr;  ///< Set if either side is on the device.
+  /// That it reads. If this is strided, only the length of `source` counts.
   const LivePatch* patch = nullptr;
+  /// A strided patch in place of `destination`. The job then does nothing but copy.
+  const LivePatch* target = nullptr;
   std::uint64_t patch_offset = 0;  ///< Of the piece, in bytes.
   std::size_t plane = 0;           ///< Of a field: the one that the piece lies in.
   const std::vector<Summand>* summands = nullptr;
@@ -40,6 +39,8 @@ struct PassJob {
   /// If the elements take turns with their checks, it counts whole turns.
   std::uint64_t first_bad_element = nowhere;
   std::uint64_t first_damaged_block = nowhere;
+
+  [[nodiscard]] bool gathers() const { return patch != nullptr && patch->is_strided; }
 };
 
 }  // namespace belay::detail

@@ -74,17 +74,14 @@ class PatchPlanner {
         summands_(sums != nullptr ? sums->prepare(entry) : nullptr),
         audits_(entry.table->spaces().host_pool().kind() == BufferPool::Kind::write_protected) {
     forget_copies_before_restore(*entry.patches(), entry.table->restores);
-    if (std::ranges::any_of(live_.listed(), &LivePatch::version))
-      earlier_ = newest_sound_copy(*entry.patches());
-    if (gpu_ != nullptr) require_device_memory();
+    if (live_.has_versions()) earlier_ = newest_sound_copy(*entry.patches());
+    // Asking about every patch would cost more than copying it, so this catches the likely mistake.
+    if (entry.patches()->lister) entry.prepare_access(live_.first_address());
     entry.peak_bytes = std::max(entry.peak_bytes, spec_.bytes_of(live_.elements()));
   }
 
-  [[nodiscard]] bool checks_in_place() const {
-    return gpu_ == nullptr || std::ranges::none_of(live_.listed(), &LivePatch::is_strided);
-  }
-
   void plan_check() {
+    if (has_kept_jobs(false, false)) return;
     if (earlier_) {
       EarlierPatches earlier(spec_, earlier_.get());
       live_.for_each_by_key(
@@ -97,20 +94,25 @@ class PatchPlanner {
                        [&](const PieceCut& cut) { read(patch, cut, nullptr, nullptr); });
     };
     live_.for_each_by_address(check, [](const LivePatch&) {});
+    keep_jobs();
   }
 
   std::shared_ptr<SavedPatches> plan_copy(SnapshotMemory& memory, const CaptureOptions& options) {
     const bool checksums = options.checksums;
-    const bool borrows = options.borrows && gpu_ == nullptr;
+    const bool borrows = options.borrows;
     if (earlier_ && (borrows || earlier_->has_checksums != checksums)) earlier_.reset();
     memory.budget().require_pair(gpu_ == nullptr && !borrows ? spec_.bytes_of(live_.elements())
                                                              : 0);
-    std::uint64_t count = 0;
-    for (const LivePatch& patch : live_.listed()) count += cutter_.count(patch.elements);
+    const bool repeats = !borrows && has_kept_jobs(true, checksums);
+    const std::uint64_t count = repeats ? kept_->pieces : count_pieces();
     copy_ = std::make_shared<SavedPatches>(
         shared_spec_, live_.size(), count,
         memory.acquire(Space::host, SavedPatches::index_bytes(spec_, live_.size(), count)));
     copy_->has_checksums = checksums;
+    if (repeats) {
+      repeat_copy(memory);
+      return copy_;
+    }
 
     const std::vector<std::uint32_t> slab_numbers = share_slabs(fill_index(), memory);
     if (borrows) note_addresses();
@@ -131,6 +133,7 @@ class PatchPlanner {
     };
     live_.for_each_by_address(
         copy, [&](const LivePatch& patch) { __builtin_prefetch(pieces + patch.note, 1); });
+    keep_jobs();
     return copy_;
   }
 
@@ -141,30 +144,67 @@ class PatchPlanner {
     job.check = std::ranges::any_of(spec_.checks_of(cut.plane), &Checks::enabled);
     job.checksums = checksum;
     job.summands = summands_;
-    if (job.check || copy != nullptr || checksum != nullptr || summands_ != nullptr)
-      pass_->add(job);
+    if (!job.check && copy == nullptr && checksum == nullptr && summands_ == nullptr) return;
+    if (kept_ == nullptr) return pass_->add(job);
+    copy == nullptr ? kept_->batch.add(job)
+                    : kept_->batch.add(job, static_cast<std::uint32_t>(copy_->slabs.size()),
+                                       copy_->slabs.back().buffer.data());
+  }
+
+  [[nodiscard]] std::uint64_t count_pieces() const {
+    std::uint64_t count = 0;
+    for (const LivePatch& patch : live_.listed()) count += cutter_.count(patch.elements);
+    return count;
+  }
+
+  // On a GPU, planning would take longer than the kernel. Versions and weights change the jobs.
+  bool has_kept_jobs(bool copies, bool checksums) {
+    const std::size_t summands = summands_ != nullptr ? summands_->size() : 0;
+    if (gpu_ == nullptr || live_.has_versions() ||
+        (summands != 0 && std::ranges::any_of(*summands_, &Summand::weights_spec)))
+      return false;
+    pass_->device().wait_for(*gpu_);
+    kept_ = &pass_->device().kept_batch(
+        {live_.arrangement(), shared_spec_, copies, checksums, summands});
+    if (kept_->is_complete) pass_->device().add(kept_->batch);
+    return kept_->is_complete;
+  }
+
+  void keep_jobs() {
+    if (kept_ == nullptr) return;
+    if (copy_) {
+      kept_->pieces = copy_->pieces().size();
+      kept_->key_hash = copy_->key_hash;
+      kept_->index.assign(
+          copy_->index.data(),
+          copy_->index.data() + SavedPatches::index_bytes(spec_, live_.size(), kept_->pieces));
+      kept_->index_address = reinterpret_cast<std::uintptr_t>(copy_->index.data());
+      kept_->slab_bytes.clear();
+      for (const Slab& slab : copy_->slabs) kept_->slab_bytes.push_back(slab.bytes);
+    }
+    kept_->is_complete = true;
+    pass_->device().add(kept_->batch);
+  }
+
+  void repeat_copy(SnapshotMemory& memory) {
+    std::ranges::copy(kept_->index, copy_->index.data());
+    copy_->key_hash = kept_->key_hash;
+    kept_->batch.shift_checksums(reinterpret_cast<std::uintptr_t>(copy_->index.data()) -
+                                 kept_->index_address);
+    for (const std::uint64_t bytes : kept_->slab_bytes) {
+      copy_->slabs.push_back({memory.acquire(Space::device, bytes), bytes});
+      kept_->batch.move_slab(static_cast<std::uint32_t>(copy_->slabs.size()),
+                             copy_->slabs.back().buffer.data());
+    }
   }
 
   void note_addresses() const {
-    std::uint64_t number = 0;
-    live_.for_each_by_key([&](const LivePatch& patch) {
-      copy_->borrowed.push_back(reinterpret_cast<std::uintptr_t>(patch.data));
-      copy_->borrowed.insert(copy_->borrowed.end(), patch.strides(),
-                             patch.strides() + patch.dimensions);
+    copy_->borrowed = live_.places();
+    for (std::uint64_t number = 0; const LivePatch& patch : copy_->borrowed->patches) {
       for (PatchPiece& piece : copy_->pieces().subspan(patch.note, cutter_.count(patch.elements)))
         piece.offset = number;
       ++number;
-    });
-  }
-
-  // A kernel that followed a host pointer would take the GPU down. Asking about every patch would
-  // cost more than copying it, so this catches only the likely mistake: that none is there.
-  void require_device_memory() const {
-    const auto first = std::ranges::find_if(live_.listed(), &LivePatch::elements);
-    if (first == live_.listed().end() || gpu_->device().holds(first->data)) return;
-    fail(ErrorCode::invalid_argument,
-         "it is flagged on_device, but {} is not plain memory of the registry's GPU",
-         spec_.patch_name(first->key));
+    }
   }
 
   // Notes each patch's first piece. Unchanged pieces name the earlier copy's slabs for now. Returns
@@ -238,7 +278,7 @@ class PatchPlanner {
   }
 
   void audit(const LivePatch& patch, const PieceCut& cut, const PatchPiece& piece) const {
-    if (!copy_->has_checksums || (gpu_ != nullptr && patch.is_strided)) return;
+    if (!copy_->has_checksums) return;
     PassJob job = reading_patch(spec_, patch, cut, nullptr, gpu_);
     job.expected = &piece.checksum;
     pass_->add(job);
@@ -254,6 +294,7 @@ class PatchPlanner {
   const std::vector<Summand>* summands_;
   bool audits_;
   SavedPatchesPtr earlier_;
+  KeptBatch* kept_ = nullptr;
   std::shared_ptr<SavedPatches> copy_;
   std::uint64_t unplaced_ = 0;
   std::uint64_t slab_room_ = 0;
@@ -270,18 +311,11 @@ void finish_patch_copy(Entry& entry, const std::shared_ptr<SavedPatches>& copy, 
   copy->seal();
   auto& copies = entry.patches()->copies;
   std::erase_if(copies, [](const auto& held) { return held.expired(); });
-  if (is_good && copy->borrowed.empty()) copies.emplace_back(copy);
+  if (is_good && !copy->borrowed) copies.emplace_back(copy);
 }
 
-SavedPatchesPtr plan_patch_check(Pass& pass, Entry& entry, DeclaredSums* sums) {
-  PatchPlanner planner(pass, entry, sums);
-  if (planner.checks_in_place()) {
-    planner.plan_check();
-    return nullptr;
-  }
-  const Budget unlimited(entry.table->spaces());
-  SnapshotMemory memory(unlimited, UINT64_MAX);
-  return planner.plan_copy(memory, {unlimited});
+void plan_patch_check(Pass& pass, Entry& entry, DeclaredSums* sums) {
+  PatchPlanner(pass, entry, sums).plan_check();
 }
 
 }  // namespace belay::detail

@@ -18,7 +18,6 @@ std::shared_ptr<SavedPatches> plan_patch_copy(Pass& pass, Entry& entry, Snapshot
 /// If it has passed its checks, later copies share from it.
 void finish_patch_copy(Entry& entry, const std::shared_ptr<SavedPatches>& copy, bool is_good);
 
-/// Returns working space that must last until the pass has run.
-[[nodiscard]] SavedPatchesPtr plan_patch_check(Pass& pass, Entry& entry, DeclaredSums* sums);
+void plan_patch_check(Pass& pass, Entry& entry, DeclaredSums* sums);
 
 }  // namespace belay::detail

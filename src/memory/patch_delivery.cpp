@@ -9,15 +9,26 @@
 namespace belay::detail {
 
 PatchDelivery::PatchDelivery(Spaces& spaces, SpecPtr spec, PatchSet* target,
-                             const SavedPatches& saved, bool zeros, Filler filler)
-    : spaces_(&spaces), spec_(std::move(spec)), saved_(saved), filler_(std::move(filler)) {
+                             const SavedPatches& saved, bool zeros, Filler filler,
+                             bool is_taken_back)
+    : spaces_(&spaces),
+      spec_(std::move(spec)),
+      saved_(saved),
+      filler_(std::move(filler)),
+      is_taken_back_(is_taken_back) {
   if (zeros) {
     saved_.slabs.clear();
     zeros_ = (spec_->has(on_device) ? spaces.gpu()->pinned_pool() : spaces.host_pool())
                  .acquire(block_bytes);
     spaces.zero({zeros_.data(), block_bytes}, Space::host);
   }
+  if (!zeros && saved.borrowed && !saved.is_borrowed_on(space_of(*spec_))) {
+    const Buffer data = spaces.host_pool().acquire(saved.bytes());
+    saved.read(0, {data.data(), saved.bytes()}, spaces.open_gpu());
+    saved_ = *saved.in_one_slab(spaces.host_pool().acquire(saved.index.capacity()), data);
+  }
   for (Slab& slab : saved_.slabs) bring_within_reach(slab);
+  if (is_taken_back) return;
 
   if (target == nullptr || !target->lister) {
     keeps_owned_ =
@@ -71,14 +82,15 @@ void PatchDelivery::allocate(PatchSet& set) {
   set.copies.clear();
   if (!set.lister) {
     if (!keeps_owned_) set.owned = std::move(owned_);
-  } else if (set.allocator) {
+  } else if (set.allocator && !is_taken_back_) {
     call_application(set.allocator, wanted_);
   }
 }
 
-void PatchDelivery::fill(PatchSet& set, Pass& pass) const {
+void PatchDelivery::fill(Entry& entry, PatchSet& set, Pass& pass) const {
   const LivePatches& live = set.list(*spec_);
   require_saved_shapes(live);
+  if (set.lister) entry.prepare_access(live.first_address());
   if (filler_) return filler_(live);
 
   const PieceCutter cutter(*spec_);
@@ -90,9 +102,23 @@ void PatchDelivery::fill(PatchSet& set, Pass& pass) const {
   const PatchPiece* const first = saved_.pieces().data();
   const auto fill_patch = [&](const LivePatch& patch) {
     const PatchPiece* piece = first + patch.note;
+    if (patch.elements == 0) return;
+    if (saved_.borrowed && !zeros_) {
+      const LivePatch& lent = saved_.borrowed->patches[piece->offset];
+      if (lent.data == patch.data &&
+          std::equal(lent.strides(), lent.strides() + lent.dimensions, patch.strides()))
+        return;
+    }
     cutter.for_each(patch.elements, [&](const PieceCut& cut) {
-      pass.add(writing_patch(*spec_, patch, cut,
-                             zeros_ ? zeros_.data() : saved_.bytes_of(*piece++).data(), gpu));
+      const Space space = space_of(*spec_);
+      PassJob job = zeros_ ? PassJob{.spec = spec_.get(),
+                                     .source = {zeros_.data(), cut.bytes},
+                                     .source_space = space,
+                                     .destination_space = space,
+                                     .gpu = gpu}
+                           : saved_.reading(*piece++, gpu);
+      aim_at(job, patch, cut);
+      pass.add(job);
     });
   };
   live.for_each_by_address(fill_patch,
@@ -103,13 +129,11 @@ void plan_patch_verification(Pass& pass, const ArraySpec& spec, const SavedPatch
                              DeviceContext* gpu) {
   if (!saved.has_checksums) return;
   for (const PatchPiece& piece : saved.pieces()) {
-    const Space space = saved.slabs[piece.slab].buffer.space();
-    pass.add({.spec = &spec,
-              .source = saved.bytes_of(piece),
-              .expected = &piece.checksum,
-              .source_space = space,
-              .gpu = space == Space::device ? gpu : nullptr,
-              .patch_offset = piece.start});
+    PassJob job = saved.reading(piece, saved.space_of(piece) == Space::device ? gpu : nullptr);
+    job.spec = &spec;
+    job.expected = &piece.checksum;
+    if (job.patch == nullptr) job.patch_offset = piece.start;
+    pass.add(job);
   }
 }
 

@@ -16,14 +16,14 @@ class PatchDelivery {
 
   /// Does all that can fail outside the application's callbacks, and changes nothing. `target` is
   /// null for a name that has yet to be made. With `zeros` or a filler, only the shapes are taken
-  /// from `saved`.
+  /// from `saved`. What `is_taken_back` will have the saved shapes without being allocated.
   PatchDelivery(Spaces& spaces, SpecPtr spec, PatchSet* target, const SavedPatches& saved,
-                bool zeros, Filler filler = {});
+                bool zeros, Filler filler = {}, bool is_taken_back = false);
 
   /// Gives the set the saved keys and shapes.
   void allocate(PatchSet& set);
   /// Adds the jobs that fill them. This delivery must last until the pass has run.
-  void fill(PatchSet& set, Pass& pass) const;
+  void fill(Entry& entry, PatchSet& set, Pass& pass) const;
 
  private:
   void bring_within_reach(Slab& slab) const;
@@ -34,6 +34,7 @@ class PatchDelivery {
   SavedPatches saved_;
   Buffer zeros_;
   Filler filler_;
+  bool is_taken_back_;
   bool keeps_owned_ = false;
   OwnedPatches owned_;
   std::vector<PatchInfo> wanted_;

@@ -13,15 +13,14 @@
 
 namespace belay::detail {
 
-/// Reads the piece, and copies it to `copy` unless that is null. A strided patch on the GPU needs
-/// one. `gpu` is set for a patch on the GPU, whose kernels also reach pinned memory.
+/// Reads the piece, and copies it to `copy` unless that is null. `gpu` is set for a patch on the
+/// GPU, whose kernels also reach pinned memory.
 inline PassJob reading_patch(const ArraySpec& spec, const LivePatch& patch, const PieceCut& cut,
                              std::byte* copy, DeviceContext* gpu) {
   const Space space = gpu != nullptr ? Space::device : Space::host;
   return {.spec = &spec,
           .source = {patch.is_strided ? patch.data : patch.data + cut.offset, cut.bytes},
           .destination = copy,
-          .striding = patch.is_strided ? Striding::gather : Striding::none,
           .source_space = space,
           .destination_space = space,
           .gpu = gpu,
@@ -30,21 +29,15 @@ inline PassJob reading_patch(const ArraySpec& spec, const LivePatch& patch, cons
           .plane = cut.plane};
 }
 
-inline PassJob writing_patch(const ArraySpec& spec, const LivePatch& patch, const PieceCut& cut,
-                             const std::byte* source, DeviceContext* gpu) {
-  PassJob job = reading_patch(spec, patch, cut, nullptr, gpu);
-  job.source = {source, cut.bytes};
-  if (patch.is_strided) {
-    job.striding = Striding::scatter;
-  } else {
-    job.destination = patch.data + cut.offset;
-  }
-  return job;
+/// Makes a job that reads a piece copy it into the same place of this patch.
+inline void aim_at(PassJob& job, const LivePatch& patch, const PieceCut& cut) {
+  patch.is_strided ? void(job.target = &patch) : void(job.destination = patch.data + cut.offset);
+  job.patch_offset = cut.offset;
+  job.plane = cut.plane;
 }
 
-/// The plane of its patch that a job's piece lies in.
-inline StridedBytes strided_bytes(const PassJob& job) {
-  const LivePatch& patch = *job.patch;
+/// The plane of this patch that a job's piece lies in.
+inline StridedBytes strided_bytes(const PassJob& job, const LivePatch& patch) {
   StridedBytes bytes{patch.data,       patch.extents,       patch.strides(),
                      patch.dimensions, job.spec->row_bytes, job.patch_offset};
   if (!job.spec->field || job.spec->field->first_axis() == 0) return bytes;

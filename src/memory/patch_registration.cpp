@@ -19,7 +19,10 @@ void hand_over_patches(Entry& restored, const SpecPtr& spec, PatchSet& set) {
   PatchDelivery delivery(spaces, spec, &set, *copy, false);
   delivery.allocate(set);
   pass.clear();
-  delivery.fill(set, pass);
+  Entry draft;
+  draft.spec = spec;
+  draft.table = restored.table;
+  delivery.fill(draft, set, pass);
   pass.run();
 }
 

@@ -62,7 +62,7 @@ StateChange prepare_rollback(Pass& pass, EntryTable& table, const Snapshot& snap
     if (const SavedPatchesPtr& patches = snapshot.data(array).patches) {
       blaming(spec->name, [&] { patches->verify_index(); });
       if (!zeros) plan_patch_verification(pass, *spec, *patches, snapshot.gpu());
-      change.set_patches(spec, *patches, zeros);
+      change.set_patches(spec, *patches, zeros, {}, snapshot.data(array).loan);
       continue;
     }
     const auto plan = [&] {
@@ -70,7 +70,7 @@ StateChange prepare_rollback(Pass& pass, EntryTable& table, const Snapshot& snap
     };
     Verified verified = zeros ? Verified{} : blaming(spec->name, plan);
     change.set(spec, {std::move(verified.buffer), extent.rows}, snapshot.data(array).ghost_rows,
-               verified.can_be_adopted);
+               verified.can_be_adopted, snapshot.data(array).loan);
   }
   change.remove_all_but(specs, scope);
 
@@ -79,9 +79,11 @@ StateChange prepare_rollback(Pass& pass, EntryTable& table, const Snapshot& snap
     if (job.spec->has(keyed)) {
       const auto array = std::ranges::find(specs, job.spec, &SpecPtr::get) - specs.begin();
       const SavedPatches& patches = *snapshot.data(array).patches;
-      const PatchInfo patch =
-          patches.info(patches.patch_with(job.patch_offset / job.spec->row_bytes));
-      blaming(job.spec->name, [&] { patches.fail_damaged(patch.key); });
+      const std::uint64_t key =
+          job.patch != nullptr
+              ? job.patch->key
+              : patches.info(patches.patch_with(job.patch_offset / job.spec->row_bytes)).key;
+      blaming(job.spec->name, [&] { patches.fail_damaged(key); });
     }
     fail_damaged_block(job);
   }

@@ -94,7 +94,7 @@ bool Ring::damage_newest(Spaces& spaces) {
   if (!victim) return false;
 
   const Space space = victim.space();
-  const Buffer copy = victim.pool().acquire(most);
+  const Buffer copy = (victim.is_borrowed() ? spaces.pool(space) : victim.pool()).acquire(most);
   copy.seal() = victim.seal();
   spaces.copy({{victim.data(), most}, space}, copy.data(), space);
   std::byte* const place = copy.data() + saved_byte_in(sound, victim, most);

@@ -5,22 +5,14 @@
 #include <ranges>
 
 #include "base/fail.hpp"
-#include "mallocplus/live_patches.hpp"
+#include "memory/device_batch.hpp"
+#include "memory/patch_jobs.hpp"
 
 namespace belay::detail {
 namespace {
 
-using PieceIterator = std::span<PatchPiece>::iterator;
-
-// Pieces that follow each other in one slab, so that one copy from the GPU fetches them all.
-PieceIterator end_of_run(PieceIterator first, PieceIterator end) {
-  constexpr std::uint64_t most_padding = 64;
-  const auto breaks = [](const PatchPiece& a, const PatchPiece& b) {
-    return a.slab != b.slab || b.offset - (a.offset + a.bytes) > most_padding;
-  };
-  const auto last = std::adjacent_find(first, end, breaks);
-  return last == end ? end : last + 1;
-}
+constexpr std::size_t pieces_per_download = 4096;
+constexpr std::uint64_t bytes_per_download = std::uint64_t{2} << 20;
 
 }  // namespace
 
@@ -114,13 +106,50 @@ void SavedPatches::verify(const PatchPiece& piece, std::span<const std::byte> by
     fail_damaged(row(patch_with(piece.start / spec_->row_bytes))[patch_row::key]);
 }
 
-void SavedPatches::gather_borrowed(const PatchPiece& piece, std::span<std::byte> bytes) const {
-  const std::size_t dimensions = spec_->patches.dimensions;
-  const std::uint64_t* const place = &borrowed[piece.offset * (dimensions + 1)];
-  const auto patch = row(piece.offset);
-  gather({reinterpret_cast<std::byte*>(place[0]), &patch[patch_row::shape], place + 1, dimensions,
-          spec_->row_bytes, piece.start - (patch[patch_row::offset] * spec_->row_bytes)},
-         bytes);
+PassJob SavedPatches::reading(const PatchPiece& piece, DeviceContext* gpu) const {
+  if (!borrowed) {
+    const Space space = gpu != nullptr ? Space::device : Space::host;
+    return {.spec = spec_.get(),
+            .source = bytes_of(piece),
+            .source_space = space,
+            .destination_space = space,
+            .gpu = gpu};
+  }
+  const LivePatch& patch = borrowed->patches[piece.offset];
+  const std::uint64_t offset =
+      piece.start - (row(piece.offset)[patch_row::offset] * spec_->row_bytes);
+  const std::uint64_t planes = spec_->field ? spec_->field->planes() : 1;
+  return reading_patch(*spec_, patch,
+                       {offset, piece.bytes, offset / (patch.elements / planes * spec_->row_bytes)},
+                       nullptr, gpu);
+}
+
+std::shared_ptr<SavedPatches> SavedPatches::in_one_slab(Buffer new_index, Buffer data) const {
+  verify_index();
+  auto own = std::make_shared<SavedPatches>(*this);
+  std::copy_n(index.data(), index_bytes(*spec_, patches_, pieces_), new_index.data());
+  own->index = std::move(new_index);
+  own->borrowed.reset();
+  own->slabs = {{std::move(data), bytes()}};
+  for (PatchPiece& piece : own->pieces())
+    piece = {piece.start, piece.checksum, piece.start, 0, piece.bytes};
+  own->seal();
+  return own;
+}
+
+void SavedPatches::download(std::span<const PatchPiece> run, std::byte* pinned, DeviceContext& gpu,
+                            DeviceStream stream) const {
+  DeviceBatch batch;
+  for (const PatchPiece& piece : run) {
+    PassJob job = reading(piece, &gpu);
+    job.destination = pinned + (piece.start - run.front().start);
+    batch.add(job);
+  }
+  const std::unique_ptr<Event> done = gpu.device().make_event();
+  const auto error = attempt([&] { batch.launch(gpu, stream, false); });
+  done->record(stream);
+  done->wait();
+  if (error) throw Error(*error);
 }
 
 void SavedPatches::read(std::uint64_t offset, std::span<std::byte> destination,
@@ -130,25 +159,36 @@ void SavedPatches::read(std::uint64_t offset, std::span<std::byte> destination,
   auto piece = std::ranges::upper_bound(pieces(), offset, {}, &PatchPiece::start) - 1;
   const auto end =
       std::ranges::lower_bound(piece, pieces().end(), end_offset, {}, &PatchPiece::start);
-  std::vector<std::byte> fetched;
+  std::vector<std::byte> gathered;
+  const auto take = [&](const PatchPiece& taken, const std::byte* bytes) {
+    verify(taken, {bytes, taken.bytes});
+    const std::uint64_t from = std::max(offset, taken.start);
+    const std::uint64_t to = std::min(end_offset, taken.start + taken.bytes);
+    std::memcpy(&destination[from - offset], bytes + (from - taken.start), to - from);
+  };
   while (piece != end) {
-    const auto run_end = borrowed.empty() ? end_of_run(piece, end) : piece + 1;
-    const std::uint64_t run_offset = piece->offset;
-    const bool is_in_reach = borrowed.empty() && slabs[piece->slab].buffer.space() == Space::host;
-    if (!is_in_reach) {
-      fetched.resize((run_end - 1)->offset + (run_end - 1)->bytes - run_offset);
-      borrowed.empty() ? gpu->download(bytes_of(*piece).data(), fetched)
-                       : gather_borrowed(*piece, fetched);
+    if (space_of(*piece) == Space::device) {
+      const auto run = first_download({piece, end});
+      const Buffer pinned = gpu->pinned_pool().acquire(bytes_per_download + block_bytes);
+      download(run, pinned.data(), *gpu, gpu->download_stream());
+      for (const PatchPiece& fetched : run)
+        take(fetched, pinned.data() + (fetched.start - run.front().start));
+      piece += std::ssize(run);
+      continue;
     }
-    const std::byte* const run = is_in_reach ? bytes_of(*piece).data() : fetched.data();
-    for (; piece != run_end; ++piece) {
-      const std::span<const std::byte> bytes(run + (piece->offset - run_offset), piece->bytes);
-      verify(*piece, bytes);
-      const std::uint64_t from = std::max(offset, piece->start);
-      const std::uint64_t to = std::min(end_offset, piece->start + piece->bytes);
-      std::memcpy(&destination[from - offset], &bytes[from - piece->start], to - from);
+    const PassJob job = reading(*piece, nullptr);
+    if (job.gathers()) {
+      gathered.resize(piece->bytes);
+      gather(strided_bytes(job, *job.patch), gathered);
     }
+    take(*piece++, job.gathers() ? gathered.data() : job.source.data());
   }
+}
+
+std::span<const PatchPiece> first_download(std::span<const PatchPiece> pieces) {
+  const auto most = pieces.first(std::min(pieces.size(), pieces_per_download));
+  return {most.begin(), std::ranges::lower_bound(most, most.front().start + bytes_per_download, {},
+                                                 &PatchPiece::start)};
 }
 
 }  // namespace belay::detail

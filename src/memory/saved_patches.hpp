@@ -12,6 +12,7 @@
 #include "belay/patches.hpp"
 #include "encode/block_pass.hpp"
 #include "mallocplus/spaces.hpp"
+#include "memory/pass_job.hpp"
 
 namespace belay::detail {
 
@@ -104,6 +105,22 @@ class SavedPatches {
   /// The patch that has this element, counted through all patches.
   [[nodiscard]] std::uint64_t patch_with(std::uint64_t element) const;
 
+  [[nodiscard]] Space space_of(const PatchPiece& piece) const {
+    return borrowed ? (spec_->has(on_device) ? Space::device : Space::host)
+                    : slabs[piece.slab].buffer.space();
+  }
+  [[nodiscard]] bool is_borrowed_on(Space space) const {
+    return borrowed && spec_->has(on_device) == (space == Space::device);
+  }
+  /// A job that reads the piece, with a kernel if `gpu` is set.
+  [[nodiscard]] PassJob reading(const PatchPiece& piece, DeviceContext* gpu) const;
+  /// The same patches in a row in `data`, which has bytes() and is yet to be filled.
+  [[nodiscard]] std::shared_ptr<SavedPatches> in_one_slab(Buffer new_index, Buffer data) const;
+  /// Copies pieces that follow each other from the GPU to pinned memory, with one kernel wherever
+  /// they lie. Any thread may call it.
+  void download(std::span<const PatchPiece> run, std::byte* pinned, DeviceContext& gpu,
+                DeviceStream stream) const;
+
   void seal();
   /// Throws ErrorCode::damaged if anything but the slabs has changed since seal().
   void verify_index() const;
@@ -116,9 +133,8 @@ class SavedPatches {
 
   Buffer index;
   std::vector<Slab> slabs;
-  /// In place of slabs, for patches that stay where the application has them: the address of each,
-  /// followed by its strides.
-  std::vector<std::uint64_t> borrowed;
+  /// In place of slabs, for patches that stay where the application has them.
+  std::shared_ptr<const PatchPlaces> borrowed;
   bool has_checksums = false;
   std::uint64_t key_hash = 0;  ///< For a field, of the shapes too.
   /// Set once damage is found in it or in a copy that it shares with, which ends the sharing.
@@ -129,7 +145,7 @@ class SavedPatches {
     return {reinterpret_cast<std::uint64_t*>(index.data()) + first, count};
   }
   [[nodiscard]] std::uint64_t index_checksum() const;
-  void gather_borrowed(const PatchPiece& piece, std::span<std::byte> bytes) const;
+
   void verify(const PatchPiece& piece, std::span<const std::byte> bytes) const;
 
   SpecPtr spec_;
@@ -138,6 +154,9 @@ class SavedPatches {
   std::uint64_t pieces_;
   std::uint64_t sealed_checksum_ = 0;
 };
+
+/// As many of these as one SavedPatches::download should take.
+std::span<const PatchPiece> first_download(std::span<const PatchPiece> pieces);
 
 using SavedPatchesPtr = std::shared_ptr<const SavedPatches>;
 

@@ -38,7 +38,7 @@ std::uint64_t Snapshot::device_bytes() const {
   std::uint64_t total = 0;
   if (!gpu_) return total;
   for_each_buffer([&](const ArraySpec&, const Buffer& buffer, std::uint64_t bytes) {
-    if (buffer.space() == Space::device) total += bytes;
+    if (buffer.space() == Space::device && !buffer.is_borrowed()) total += bytes;
   });
   return total;
 }
@@ -52,6 +52,7 @@ void Snapshot::replace_buffers_of(std::size_t array, const Replace& replace) {
   Data& data = data_[array];
   if (!data.patches) {
     data.buffer = replace(*extent.spec, data.buffer, extent.bytes());
+    if (!data.buffer.is_borrowed()) data.loan.reset();
     return;
   }
   auto patches = std::make_shared<SavedPatches>(*data.patches);

@@ -7,6 +7,7 @@
 
 #include "base/manifest.hpp"
 #include "mallocplus/device_context.hpp"
+#include "mallocplus/loan.hpp"
 #include "memory/packed_buffer.hpp"
 #include "memory/saved_patches.hpp"
 
@@ -22,6 +23,7 @@ class Snapshot final : public SnapshotView {
     bool is_reference = false;        ///< The live array held the same buffer.
     SavedPatchesPtr patches{};        ///< In place of the buffer. They read as one array.
     std::vector<PackedPtr> packed{};  ///< For the buffer or each slab, in its place unless null.
+    LoanPtr loan{};                   ///< If the buffer or the patches are the application's.
   };
   using Replace = std::function<Buffer(const ArraySpec&, const Buffer&, std::uint64_t bytes)>;
 
@@ -62,6 +64,7 @@ class Snapshot final : public SnapshotView {
   void add(ArrayExtent extent, Data data);
   void set_patches(std::size_t array, SavedPatchesPtr patches) {
     data_[array].patches = std::move(patches);
+    data_[array].loan.reset();
   }
   void sort_by_name();
   void set_gpu(const std::shared_ptr<DeviceContext>& gpu) { gpu_ = gpu; }

@@ -20,7 +20,8 @@ SpecPtr restored_spec(const SpecPtr& live, const SpecPtr& saved) {
 
 EntryPtr StateChange::target_for(const ArraySpec& saved) const {
   EntryPtr live = table_->find(saved.name);
-  const bool fits = live && live->spec->has(restart_data) && live->spec->stores_like(saved);
+  const bool fits = live && live->spec->has(saved.has(group_only) ? group_only : restart_data) &&
+                    live->spec->stores_like(saved);
   return fits ? live : nullptr;
 }
 
@@ -32,19 +33,29 @@ EntryPtr StateChange::claim_name(const ArraySpec& saved) {
   return target;
 }
 
+bool StateChange::hand_back(const EntryPtr& target, const LoanPtr& loan) {
+  if (!loan) return false;
+  loans_.push_back(loan);
+  if (!target || !loan->can_go_back_to(target->lender.get())) return false;
+  handed_back_.emplace_back(target->spec, loan);
+  return true;
+}
+
 void StateChange::set_patches(const SpecPtr& saved, const SavedPatches& patches, bool zeros,
-                              PatchDelivery::Filler filler) {
+                              PatchDelivery::Filler filler, const LoanPtr& loan) {
   const EntryPtr target = claim_name(*saved);
   const SpecPtr spec = target ? restored_spec(target->spec, saved) : saved;
   blaming(spec->name, [&] {
     PatchSet* const set = target ? target->patches() : nullptr;
-    patch_items_.push_back(
-        {spec, target, {table_->spaces(), spec, set, patches, zeros, std::move(filler)}});
+    patch_items_.push_back({spec,
+                            target,
+                            {table_->spaces(), spec, set, patches, zeros, std::move(filler),
+                             hand_back(target, loan)}});
   });
 }
 
 void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows,
-                      bool adopt) {
+                      bool adopt, const LoanPtr& loan) {
   const EntryPtr target = claim_name(*saved);
   Item item{target ? restored_spec(target->spec, saved) : saved,
             target,
@@ -53,8 +64,10 @@ void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t gh
             {}};
   const std::uint64_t bytes = saved->bytes_of(item.contents.rows) + saved->bytes_of(ghost_rows);
   const Space space = space_of(*item.spec);
+  const bool is_taken_back = hand_back(target, loan);
   if (target && !target->is_owned()) {
-    if (target->binding() != nullptr) target->prepare_binding(item.contents.rows, ghost_rows);
+    if (target->binding() != nullptr && !is_taken_back)
+      target->prepare_binding(item.contents.rows, ghost_rows);
   } else if (adopt && item.contents.buffer && item.contents.buffer.space() == space) {
     item.storage = item.contents.buffer;
   } else if (target && !target->owned().buffer.is_shared() &&
@@ -76,10 +89,11 @@ void StateChange::remove_all_but(std::span<const SpecPtr> sorted, const Rollback
   }
 }
 
-void StateChange::commit(Pass& pass) {
+void StateChange::commit(Pass& pass, const std::function<void()>& before_patches) {
   const bool was_invalid = std::exchange(table_->invalid, true);
   ++table_->restores;
   for (const EntryPtr& entry : removals_) table_->erase(entry);
+  for (const auto& lent : handed_back_) blaming(lent.first->name, [&] { lent.second->go_back(); });
   pass.clear();
   for (Item& item : items_) {
     if (!item.target || item.target->stream() == nullptr) commit_array(item, pass);
@@ -92,8 +106,11 @@ void StateChange::commit(Pass& pass) {
       load_stream(*item.target->stream(), {item.contents.buffer.data(), item.contents.rows});
     });
   }
+  if (before_patches) before_patches();
   commit_patches(pass);
   items_.clear();
+  handed_back_.clear();
+  loans_.clear();
   patch_items_.clear();
   removals_.clear();
   table_->invalid = was_invalid;
@@ -118,7 +135,8 @@ void StateChange::commit_patches(Pass& pass) {
   }
   pass.clear();
   for (PatchItem& item : patch_items_) {
-    blaming(item.spec->name, [&] { item.delivery.fill(*item.target->patches(), pass); });
+    blaming(item.spec->name,
+            [&] { item.delivery.fill(*item.target, *item.target->patches(), pass); });
   }
   pass.run();
 }
@@ -130,13 +148,14 @@ void StateChange::commit_array(Item& item, Pass& pass) {
     entry.set_ghost_rows(item.ghost_rows);
   } else {
     entry.resize_binding(item.contents.rows, item.ghost_rows);
+    if (item.contents.rows != 0) entry.prepare_access(entry.data());
   }
   if (item.is_read_later) return;
   const std::span<std::byte> bytes = entry.saved_bytes();
   const Buffer& source = item.contents.buffer;
   if (!source) {
     table_->spaces().zero(bytes, entry.space());
-  } else if (source != entry.buffer() && !bytes.empty()) {
+  } else if (source.data() != bytes.data() && !bytes.empty()) {
     const bool involves_gpu = source.space() == Space::device || entry.space() == Space::device;
     pass.add({.source = {source.data(), bytes.size()},
               .destination = bytes.data(),

@@ -28,10 +28,11 @@ class StateChange {
   /// Gives the name these contents, or zeros if there are none. With `adopt`, an array that the
   /// registry owns takes the buffer itself, which then has room for the ghost rows too. Otherwise
   /// it is filled in place if it can be, so that a full GPU does not stand in the way.
-  void set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows, bool adopt);
+  void set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows, bool adopt,
+           const LoanPtr& loan = {});
   /// The same for patches, which with `zeros` get only their shapes.
   void set_patches(const SpecPtr& saved, const SavedPatches& patches, bool zeros,
-                   PatchDelivery::Filler filler = {});
+                   PatchDelivery::Filler filler = {}, const LoanPtr& loan = {});
   /// Gives an array only its size. Its values are left to the function of read_arrays_with().
   void set_size(const SpecPtr& saved, std::uint64_t rows, std::uint64_t ghost_rows) {
     set(saved, {{}, rows}, ghost_rows, false);
@@ -42,8 +43,8 @@ class StateChange {
   /// Removes the restart data whose name is not among these, which are in order.
   void remove_all_but(std::span<const SpecPtr> sorted, const RollbackScope& scope = {});
 
-  /// Leaves the table marked invalid if it throws.
-  void commit(Pass& pass);
+  /// Leaves the table marked invalid if it throws. `before_patches` may be empty.
+  void commit(Pass& pass, const std::function<void()>& before_patches);
 
  private:
   struct Item {
@@ -63,6 +64,8 @@ class StateChange {
 
   /// As target_for(). What has the name but does not fit is marked for removal.
   EntryPtr claim_name(const ArraySpec& saved);
+  /// Whether the application will take this memory back for the name.
+  bool hand_back(const EntryPtr& target, const LoanPtr& loan);
   /// Even what was bound comes back owned: the application's storage may be gone.
   Entry& entry_for(EntryPtr& target, const SpecPtr& spec);
   void commit_array(Item& item, Pass& pass);
@@ -72,6 +75,8 @@ class StateChange {
   std::vector<Item> items_;
   std::vector<PatchItem> patch_items_;
   std::vector<EntryPtr> removals_;
+  std::vector<std::pair<SpecPtr, LoanPtr>> handed_back_;
+  std::vector<LoanPtr> loans_;  // The snapshot may go before the commit.
   std::function<void()> read_arrays_;
 };
 

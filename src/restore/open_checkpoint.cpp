@@ -43,9 +43,19 @@ void agree_on_plan(const Comm& comm, const Vote& vote) {
 
 }  // namespace
 
-void commit_everywhere(const Comm& comm, EntryTable& table, StateChange& change, Pass& pass) {
+void commit_everywhere(const Comm& comm, EntryTable& table, StateChange& change, Pass& pass,
+                       const std::function<void()>& rebuild) {
   try {
-    comm.together([&] { comm.agree([&] { change.commit(pass); }); });
+    comm.together([&] {
+      std::function<void()> before_patches;
+      if (rebuild) {
+        before_patches = [&] {
+          comm.agree_on();
+          call_application(rebuild);
+        };
+      }
+      comm.agree([&] { change.commit(pass, before_patches); });
+    });
   } catch (const Error&) {
     table.invalid = true;
     throw;

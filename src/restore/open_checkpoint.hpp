@@ -18,7 +18,8 @@ namespace belay::detail {
 
 /// Collective, right after an agreement. If the change fails on any rank, the state is invalid on
 /// all.
-void commit_everywhere(const Comm& comm, EntryTable& table, StateChange& change, Pass& pass);
+void commit_everywhere(const Comm& comm, EntryTable& table, StateChange& change, Pass& pass,
+                       const std::function<void()>& rebuild = {});
 
 /// The rows and the patches that this rank has asked for, by layout.
 struct RequestedCut {

@@ -58,6 +58,7 @@ class Engine {
   void cancel_snapshot() { unfinished_.reset(); }
   std::optional<Fault> try_group(std::string_view group, const CheckResult& own_check, bool saves);
   void rollback_group(std::string_view group);
+  void drop_group(std::string_view group);
 
   Registry& registry;
   Job job;

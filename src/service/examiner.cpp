@@ -150,7 +150,11 @@ void Examiner::examine(Trial& trial) {
 std::optional<Fault> Examiner::find_fault(Trial& trial, const Tally& tally) {
   const Comm& comm = job_.comm;
   if (tally.fault_rank) {
-    Fault fault = comm.together([&] { return share_fault(comm, *tally.fault_rank, trial.fault); });
+    Fault fault = comm.together([&] {
+      const std::int64_t finest = comm.max(trial.fault ? trial.fault->level : INT64_MIN);
+      return share_fault(comm, comm.first_rank(trial.fault && trial.fault->level == finest).value(),
+                         trial.fault);
+    });
     // The way back matters more than the details.
     Fault detailed;
     const auto error = comm.attempt([&] {

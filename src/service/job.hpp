@@ -33,6 +33,7 @@ struct Job {
   std::shared_ptr<const std::vector<int>> process_grid =
       std::make_shared<const std::vector<int>>(comm.process_grid());
   std::function<void()> before_capture{};
+  std::function<void()> on_rollback{};
   std::function<void(const Fault&)> on_fault{};
 
   [[nodiscard]] double now() const { return platform.seconds(); }

@@ -46,7 +46,7 @@ Fault share_fault(const Comm& comm, int root, const std::optional<Fault>& mine) 
   if (comm.rank() == root) {
     writer.put(mine->kind).put_text(mine->check).put_text(mine->array);
     writer.put(mine->index).put_text(mine->reason).put(mine->key);
-    writer.put(mine->cell).put_text(mine->component).put(mine->value);
+    writer.put(mine->cell).put_text(mine->component).put(mine->value).put(mine->level);
   }
   MessageReader reader(comm.broadcast(writer.bytes(), root));
   return {reader.get<Fault::Kind>(),
@@ -58,7 +58,9 @@ Fault share_fault(const Comm& comm, int root, const std::optional<Fault>& mine) 
           reader.get<std::optional<std::uint64_t>>(),
           reader.get<CellIndex>(),
           reader.get_text(),
-          reader.get<std::optional<double>>()};
+          reader.get<std::optional<double>>(),
+          {},
+          reader.get<int>()};
 }
 
 void Judge::require_new_name(const std::string& name) const {

@@ -177,10 +177,12 @@ std::optional<Fault> replay_step(Job& job, const std::function<void()>& step,
     comm.agree([&] {
       if (job.before_capture) call_application(job.before_capture);
       job.require_valid_state();
-      std::ignore = capture_entries(
-          job.pass, table.restart_entries(),
-          {.budget = unlimited, .checksums = job.options.memory.checksums, .device_room = 0},
-          snapshot);
+      std::ignore = capture_entries(job.pass, table.restart_entries(),
+                                    {.budget = unlimited,
+                                     .checksums = job.options.memory.checksums,
+                                     .device_room = 0,
+                                     .takes_loans = !after_step},
+                                    snapshot);
     });
   };
   const double since = job.now();
@@ -191,7 +193,7 @@ std::optional<Fault> replay_step(Job& job, const std::function<void()>& step,
     take(first, true);
     std::optional<StateChange> change;
     comm.agree([&] { change = prepare_rollback(job.pass, table, before, {.as_restart = true}); });
-    commit_everywhere(comm, table, *change, job.pass);
+    commit_everywhere(comm, table, *change, job.pass, job.on_rollback);
   }
   if (rebuild) comm.agree([&] { call_application(rebuild); });
   Snapshot second;

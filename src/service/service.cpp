@@ -52,6 +52,9 @@ void Service::conserve_sum(const std::string& name, std::vector<SumTerms> terms,
 void Service::on_fault(std::function<void(const Fault&)> callback) {
   engine().job.on_fault = std::move(callback);
 }
+void Service::on_rollback(std::function<void()> callback) {
+  engine().job.on_rollback = std::move(callback);
+}
 void Service::before_capture(std::function<void()> callback) {
   engine().job.before_capture = std::move(callback);
 }
@@ -128,6 +131,8 @@ std::optional<Fault> Service::snapshot_group(std::string_view group, const Check
 void Service::rollback_group(std::string_view group) {
   engine().enter(&Engine::rollback_group, group);
 }
+
+void Service::drop_group(std::string_view group) { engine().drop_group(group); }
 
 void Service::wait() { engine().enter(&Engine::wait); }
 

@@ -223,6 +223,8 @@ std::optional<Fault> Engine::try_group(std::string_view group, const CheckResult
   return std::move(outcome.fault);
 }
 
+void Engine::drop_group(std::string_view group) { levels.rings().drop_group(group_prefix(group)); }
+
 void Engine::rollback_group(std::string_view group) {
   const double since = job.now();
   std::string prefix;

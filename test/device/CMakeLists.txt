@@ -1,7 +1,8 @@
 add_library(belay_test_device STATIC delayed_device.cpp)
 target_link_libraries(belay_test_device PUBLIC belay_internal belay_test_support)
 
-belay_add_test(device_test SOURCES device_arrays_test.cpp device_levels_test.cpp device_patches_test.cpp
+belay_add_test(device_test SOURCES device_arrays_test.cpp device_boxes_test.cpp device_levels_test.cpp
+                       device_order_test.cpp device_patches_test.cpp
                RANKS 1 3
                LINKS belay_test_device PkgConfig::BELAY_XXHASH)
 # The same cases on a real GPU, as tests of their own, so that CTest reports their skip.

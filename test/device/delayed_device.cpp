@@ -8,7 +8,6 @@
 #include "base/fail.hpp"
 #include "device/batch_kernel.hpp"
 #include "device/reorder_kernel.hpp"
-#include "device/strided_kernel.hpp"
 
 namespace belay::test {
 namespace {
@@ -24,7 +23,7 @@ void run_batch(const detail::Batch& batch) {
       // Either order must do, or the phase has a race.
       for (unsigned turn = 0; turn < kernel::threads; ++turn) {
         const unsigned thread = index % 2 == 0 ? turn : kernel::threads - 1 - turn;
-        kernel::run_phase(phase, *batch.keys, block, thread, shared);
+        kernel::run_phase(phase, batch, block, thread, shared);
       }
     }
   }
@@ -50,6 +49,8 @@ class DelayedDevice::Memory final : public Allocator {
     void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) return nullptr;
     std::memset(memory, 0xff, bytes);
+    if (pinned_ && std::this_thread::get_id() == device_->solver_)
+      device_->bytes_pinned_by_solver += bytes;
     if (pinned_) return memory;
     mprotect(memory, bytes, PROT_NONE);
     device_->allocations_[static_cast<std::byte*>(memory)] = bytes;
@@ -113,11 +114,15 @@ std::unique_ptr<detail::Event> DelayedDevice::make_event() {
   return std::make_unique<Marker>(shared_from_this());
 }
 
-bool DelayedDevice::holds(const void* address) {
+detail::MemoryKind DelayedDevice::kind_of(const void* address) {
   const std::scoped_lock lock(mutex_);
   auto* const byte = static_cast<std::byte*>(const_cast<void*>(address));
   const auto found = allocations_.lower_bound(byte);
-  return found != allocations_.end() && byte < found->first + found->second;
+  if (byte >= managed.data() && byte < managed.data() + managed.size())
+    return detail::MemoryKind::managed;
+  return found != allocations_.end() && byte < found->first + found->second
+             ? detail::MemoryKind::device
+             : detail::MemoryKind::host;
 }
 
 DeviceStream DelayedDevice::make_stream() {
@@ -126,7 +131,15 @@ DeviceStream DelayedDevice::make_stream() {
 }
 
 void DelayedDevice::copy(void* to, const void* from, std::size_t bytes, DeviceStream stream) {
-  enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+  const std::scoped_lock lock(mutex_);
+  const std::size_t downloaded =
+      kind_of(from) != kind_of(to) && kind_of(to) == detail::MemoryKind::host ? bytes : 0;
+  enqueue(stream, [=, this] {
+    std::memcpy(to, from, bytes);
+    queued_download_bytes_ -= downloaded;
+  });
+  most_queued_download_bytes =
+      std::max(most_queued_download_bytes.load(), queued_download_bytes_ += downloaded);
 }
 
 void DelayedDevice::zero(void* memory, std::size_t bytes, DeviceStream stream) {
@@ -136,17 +149,6 @@ void DelayedDevice::zero(void* memory, std::size_t bytes, DeviceStream stream) {
 void DelayedDevice::launch(const detail::Batch& batch, DeviceStream stream) {
   ++batches;
   enqueue(stream, [=] { run_batch(batch); });
-}
-
-void DelayedDevice::launch(const detail::StridedBatch& batch, DeviceStream stream) {
-  ++batches;
-  enqueue(stream, [=] {
-    for (const detail::StridedJob& job : std::span(batch.jobs, batch.count)) {
-      for (unsigned thread = 0; thread < detail::strided_kernel::threads; ++thread) {
-        detail::strided_kernel::run_thread(job, thread);
-      }
-    }
-  });
 }
 
 void DelayedDevice::launch(const detail::Gather& gather, DeviceStream stream) {

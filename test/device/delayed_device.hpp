@@ -7,6 +7,9 @@
 #include <memory>
 #include <mutex>
 
+#include <atomic>
+#include <span>
+#include <thread>
 #include "device/device.hpp"
 
 namespace belay::test {
@@ -19,13 +22,12 @@ class DelayedDevice final : public detail::Device,
  public:
   std::shared_ptr<Allocator> device_allocator() override;
   std::shared_ptr<Allocator> pinned_allocator() override;
-  bool holds(const void* address) override;
+  detail::MemoryKind kind_of(const void* address) override;
   DeviceStream make_stream() override;
   std::unique_ptr<detail::Event> make_event() override;
   void copy(void* to, const void* from, std::size_t bytes, DeviceStream stream) override;
   void zero(void* memory, std::size_t bytes, DeviceStream stream) override;
   void launch(const detail::Batch& batch, DeviceStream stream) override;
-  void launch(const detail::StridedBatch& batch, DeviceStream stream) override;
   void launch(const detail::Gather& gather, DeviceStream stream) override;
   void launch(const detail::Renumber& renumber, DeviceStream stream) override;
 
@@ -37,10 +39,16 @@ class DelayedDevice final : public detail::Device,
 
   std::uint64_t capacity = UINT64_MAX;
   /// An event that is asked this often finds its work done.
-  std::int64_t polls_until_done = 2;
+  std::atomic<std::int64_t> polls_until_done = 2;
   /// Queueing and waiting count this down, and fail once when it reaches 0.
-  std::int64_t calls_until_failure = -1;
-  std::uint64_t batches = 0;
+  std::atomic<std::int64_t> calls_until_failure = -1;
+  std::atomic<std::uint64_t> batches = 0;
+  /// A GPU does one download at a time, so a new one waits for all the bytes that are queued.
+  std::atomic<std::uint64_t> most_queued_download_bytes = 0;
+  /// By the thread that made the device, which has to wait while they are pinned.
+  std::atomic<std::uint64_t> bytes_pinned_by_solver = 0;
+  /// Memory of the test's that passes for managed. The host can read it before kernels have run.
+  std::span<const std::byte> managed;
 
  private:
   class Memory;
@@ -59,6 +67,8 @@ class DelayedDevice final : public detail::Device,
   std::map<std::byte*, std::size_t, std::greater<>> allocations_;
   std::uintptr_t streams_made_ = 0;
   int running_ = 0;
+  std::uint64_t queued_download_bytes_ = 0;
+  std::thread::id solver_ = std::this_thread::get_id();
 };
 
 }  // namespace belay::test

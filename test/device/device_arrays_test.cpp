@@ -124,7 +124,7 @@ TEST_P(DeviceArrays, HaveTheOperationsOfTheHost) {
   EXPECT_TRUE(throws(ErrorCode::invalid_argument, "on the device",
                      [&] { run.state.swap(tags, downloaded); }));
   Ints own{1};
-  EXPECT_TRUE(throws(ErrorCode::invalid_argument, "not plain memory",
+  EXPECT_TRUE(throws(ErrorCode::invalid_argument, "is not memory of the registry",
                      [&] { run.state.bind("own", own, on_device); }));
   EXPECT_GT(run.state.memory_report().device_pool.peak_used_bytes, 20'000U);
 }

@@ -185,11 +185,24 @@ TEST_F(Delayed, TheSolverNeverWaitsForASpill) {
   run.run_to(6);
   EXPECT_EQ(run.held(), "device 6, device 5, ");
   gpu->polls_until_done = 1;
+  while (detail::Engine::of(run.service).levels.rings().is_copying()) std::this_thread::yield();
   run.run_to(8);
   run.service.wait();
   EXPECT_EQ(run.held(), "device 8, memory 8, device 7, memory 0, ");
   run.service.rollback(run.service.snapshots().back().id);
   EXPECT_TRUE(run.is_at(0));
+}
+
+TEST_F(Delayed, ASpillNeitherHoldsUpTheSolversDownloadsNorPinsOnItsThread) {
+  for (const Interval on_device_too : {Interval(1), never}) {
+    DeviceState run(gpu, {.device = {.every = on_device_too}});
+    const auto large = run.state.allocate<double>("large", 2 << 20, on_device);
+    run.service.start();
+    run.service.wait();
+    EXPECT_EQ(run.service.last_saved(Level::memory).value().step, 0);
+    EXPECT_LE(gpu->most_queued_download_bytes, large.read().size_bytes() / 4);
+    EXPECT_LT(gpu->bytes_pinned_by_solver, 100'000U);
+  }
 }
 
 TEST_F(Delayed, ARollbackDropsTheSpillThatItAbandons) {

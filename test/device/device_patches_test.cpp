@@ -125,13 +125,45 @@ TEST_P(DevicePatches, GoToTheHostWhenTheDeviceBudgetIsFull) {
   EXPECT_TRUE(run.get(run.all) == run.values_at(1, -1));
 }
 
-TEST(DevicePatchesDelayed, TakeOneKernelOrTwoHoweverMany) {
+TEST(DevicePatchesDelayed, TakeOneKernelHoweverMany) {
   for (const int ghosts : {0, 1}) {
     const auto gpu = std::make_shared<DelayedDevice>();
     PatchSolver run(gpu, {.memory = {.every = never}}, 300, ghosts);
     run.service.start();
-    EXPECT_EQ(gpu->batches, 1U + ghosts);
+    EXPECT_EQ(gpu->batches, 1U);
   }
+}
+
+TEST_P(DevicePatches, StepsThatOnlyCheckCopyNothing) {
+  PatchSolver run(gpu, {.device = {.every = never, .budget = 100}, .memory = {.every = never}}, 300,
+                  1);
+  run.set(1, NAN);
+  const std::uint64_t before = run.state.memory_report().device_pool.peak_bytes;
+  run.service.start();
+  EXPECT_FALSE(run.service.finish_step());
+  run.set(NAN);
+  EXPECT_EQ(run.service.check().value().bad_cells.at(0).count, 300UL * 144 * ranks());
+  EXPECT_LT(run.state.memory_report().device_pool.peak_bytes - before,
+            run.all.read().size_bytes() / 8);
+}
+
+TEST(DevicePatchesDelayed, AreDownloadedTogetherWhateverTheOrderOfTheirKeys) {
+  const auto gpu = std::make_shared<DelayedDevice>();
+  const TempDir folder;
+  DeviceState run(gpu, {.memory = {.every = never}, .disk = {.directory = folder.path()}});
+  const auto all = run.make("all", ramp_of(1000, 0), scratch);
+  const auto list = [&](PatchList<double>& out) {
+    for (int at = 0; at < 500; ++at)
+      out.add({(500UL * rank()) + (at * 7 % 500), 2, &all.write()[2UL * at]});
+  };
+  run.state.bind_patches<double>("u", 1, list, {}, on_device);
+  gpu->calls_until_failure = 100;
+  run.service.snapshot({.level = Level::disk});
+  run.service.wait();
+  gpu->calls_until_failure = -1;
+  run.put(all.write(), ramp_of(1000, 5));
+  run.service.restart(folder.path());
+  EXPECT_EQ(run.get(all), ramp_of(1000, 0));
 }
 
 TEST(DevicePatchesDelayed, HostMemoryIsRefused) {
@@ -139,7 +171,7 @@ TEST(DevicePatchesDelayed, HostMemoryIsRefused) {
   double cell = 0;
   run.state.bind_patches<double>(
       "u", 1, [&](auto& list) { list.add({1, 1, &cell}); }, {}, on_device);
-  EXPECT_TRUE(all_throw(ErrorCode::invalid_argument, "patch 1 is not plain memory",
+  EXPECT_TRUE(all_throw(ErrorCode::invalid_argument, "is not memory of the registry",
                         [&] { run.service.start(); }));
 }
 

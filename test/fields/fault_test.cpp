@@ -47,6 +47,18 @@ TEST(FieldFault, CountsAndBoundsTheBadCellsOfEveryName) {
                 {"list", 2UL * ranks()}, {"u", 3, {1, 2}, {4, 6}}, {"v", 1, {5, 4}, {5, 4}}}));
 }
 
+TEST(FieldFault, NamesTheFinestLevelOnAnyRank) {
+  FieldJob job(MPI_COMM_WORLD, plane_field, {});
+  FieldOwner fine(job.state, "v", {.domain = 9, .checks = finite, .has_gaps = true, .level = 1});
+  if (is_last_rank()) fine.take({{4, 1}});
+  job.take(plane_quarters, 1);
+  job.service.start();
+  job.u.fill(NAN);
+  fine.fill(NAN);
+  const Fault fault = job.service.finish_step().value().fault;
+  EXPECT_TRUE(fault.array == "v" && fault.level == 1 && fault.rank == ranks() - 1) << fault.reason;
+}
+
 TEST(Callbacks, OnFaultSeesTheFailedStateAndMayCommunicateOrThrow) {
   ProtectedState run;
   const auto values = run.ramp("values", 4, 0, {.checks = non_negative});

@@ -104,7 +104,8 @@ void Recovery::go_on_from(Landing landing) {
   for (SnapshotLevel* level : levels_.all()) {
     if (level->level() <= Level::memory) level->abandon(head);
   }
-  if (landing.change) commit_everywhere(comm, *job_.table, *landing.change, job_.pass);
+  if (landing.change)
+    commit_everywhere(comm, *job_.table, *landing.change, job_.pass, job_.on_rollback);
   job_.table->invalid = false;
   job_.lineage.set_head(head);
   examiner_.judge().set_references(std::move(landing.conserved));
