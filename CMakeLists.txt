@@ -36,6 +36,7 @@ include(cmake/Fortran.cmake)
 include(cmake/SharedLibrary.cmake)
 
 add_subdirectory(src)
+include(cmake/Amrex.cmake)
 
 if(BELAY_BUILD_APPS OR BELAY_BUILD_TESTS OR BELAY_BUILD_BENCH)
   add_subdirectory(apps)

@@ -27,6 +27,7 @@ endfunction()
 belay_install(belay ${CMAKE_INSTALL_FULL_LIBDIR} EXPORT belayTargets
               INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/belay TYPE INCLUDE)
+install(TARGETS belay_amrex EXPORT belayTargets)
 
 # A real FTI has its fti.h in the include folder itself.
 belay_install(belay_fti ${CMAKE_INSTALL_FULL_LIBDIR} EXPORT belayTargets

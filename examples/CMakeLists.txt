@@ -25,3 +25,8 @@ if(BELAY_FORTRAN)
     target_compile_options(${name} PRIVATE ${belay_fortran_options})
   endforeach()
 endif()
+
+if(belay_has_amrex)
+  add_executable(belay_example_amrex amrex/levels.cpp amrex/main.cpp amrex/transport.cpp)
+  target_link_libraries(belay_example_amrex PRIVATE belay::amrex AMReX::amrex)
+endif()
