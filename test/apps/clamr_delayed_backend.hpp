@@ -28,8 +28,11 @@ class DelayedBackend final : public Backend {
     });
   }
   void copy(void* to, const void* from, std::size_t bytes) override {
-    EXPECT_NE(gpu->holds(to), gpu->holds(from));
-    if (gpu->holds(from)) downloaded_bytes += bytes;
+    const auto is_on_host = [&](const void* address) {
+      return gpu->kind_of(address) == belay::detail::MemoryKind::host;
+    };
+    EXPECT_FALSE(is_on_host(to) && is_on_host(from));
+    if (is_on_host(to)) downloaded_bytes += bytes;
     gpu->copy(to, from, bytes, stream_);
   }
   void wait() override {

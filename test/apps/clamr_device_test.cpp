@@ -3,6 +3,7 @@
 #include "apps/clamr_delayed_backend.hpp"
 #include "apps/clamr_support.hpp"
 #include "gpu/device.hpp"
+#include "mesh/partition.hpp"
 
 namespace clamr::test {
 namespace {
@@ -124,6 +125,15 @@ TEST(OnDevice, WaterStaysThereOnAnOrdinaryStep) {
     EXPECT_EQ(mass, total_mass(model.team, model.state));
   }
   EXPECT_NE(model.solver.total_cells(), cells);
+}
+
+TEST(OnDevice, RebalancingDownloadsOnlyTheCellsThatLeave) {
+  DeviceModel model(Problem::circle, {64, 1});
+  const double mass = total_mass(model.team, model.state);
+  model.backend->downloaded_bytes = 0;
+  rebalance(model.team, model.state, model.team.gather(Share::of(model.state)));
+  EXPECT_LT(model.backend->downloaded_bytes, model.state.depth().read().size_bytes() / 2);
+  EXPECT_EQ(total_mass(model.team, model.state), mass);
 }
 
 TEST(OnDevice, MassIsExactWhateverTheRangeOfDepths) {

@@ -19,7 +19,7 @@ class Backend {
 
   /// Runs the task on the items from 0 to `items`, of which there is at least one.
   virtual void launch(const Task& task, Index items) = 0;
-  /// In either direction.
+  /// In any direction.
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
   virtual void wait() = 0;
 };

@@ -18,7 +18,11 @@ class Device {
 
   /// Queued.
   void launch(const Task& task, Index items);
-  /// Both come after all that is queued, and are done on return.
+  /// Within the GPU. This and the next two come after all that is queued, and are done on return.
+  template <class T>
+  void move(T* to, const T* from, std::size_t count) {
+    copy(to, from, count * sizeof(T));
+  }
   template <class T>
   void upload(T* to, const T* from, std::size_t count) {
     copy(to, from, count * sizeof(T));

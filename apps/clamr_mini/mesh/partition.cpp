@@ -29,19 +29,23 @@ void migrate(const Team& team, State& state, const std::vector<Key>& first_keys)
     while (rank + 1 < team.size() && first_keys[rank + 1] <= key) ++rank;
     ++sent[rank];
   }
-  const std::vector<int> received = team.transpose(sent);
+  std::vector<int> received = team.transpose(sent);
+  const std::vector<int> sent_at = offsets_of(sent);
+  const std::vector<int> received_at = offsets_of(received);
+  const int me = team.rank();
+  const StayingRows staying{static_cast<std::size_t>(sent_at[me]),
+                            static_cast<std::size_t>(received_at[me]),
+                            static_cast<std::size_t>(sent[me])};
   const auto count = std::accumulate(received.begin(), received.end(), std::uint64_t{0});
   Cells new_cells;
   Fields new_water;
   ConstFields water;
   team.agree([&] {
-    water = state.host_water();
+    water = state.host_water(staying);
     new_cells = state.next_cells(count);
     new_water = state.next_host_water(count);
   });
 
-  const std::vector<int> sent_at = offsets_of(sent);
-  const std::vector<int> received_at = offsets_of(received);
   const auto move = [&](const void* from, void* to, MPI_Datatype type) {
     MPI_Request request = MPI_REQUEST_NULL;
     if (to == nullptr) to = &request;  // MPI refuses two equal buffers, even null ones.
@@ -52,11 +56,12 @@ void migrate(const Team& team, State& state, const std::vector<Key>& first_keys)
   move(cells.level, new_cells.level, MPI_INT32_T);
   move(cells.i, new_cells.i, MPI_INT32_T);
   move(cells.j, new_cells.j, MPI_INT32_T);
+  if (state.device() != nullptr) sent[me] = received[me] = 0;
   move(water.h, new_water.h, MPI_DOUBLE);
   move(water.u, new_water.u, MPI_DOUBLE);
   move(water.v, new_water.v, MPI_DOUBLE);
   state.swap_in_cells();
-  state.swap_in_host_water();
+  state.swap_in_host_water(staying);
 }
 
 void sort_locally(State& state) {

@@ -88,17 +88,19 @@ void State::set_ghost_rows(Index rows) {
   for (const auto& array : water_) array.set_ghost_rows(rows);
 }
 
-std::span<const double> State::on_host(std::size_t field) const {
+std::span<const double> State::on_host(std::size_t field, const StayingRows& staying) const {
   const std::span<const double> values = water_[field].read();
   if (device_ == nullptr) return values;
   downloaded_[field].resize(values.size());
-  device_->download(downloaded_[field].data(), values.data(), values.size());
+  const std::size_t end = staying.from + staying.count;
+  device_->download(downloaded_[field].data(), values.data(), staying.from);
+  device_->download(downloaded_[field].data() + end, values.data() + end, values.size() - end);
   device_->check();
   return downloaded_[field];
 }
 
-ConstFields State::host_water() const {
-  return {on_host(0).data(), on_host(1).data(), on_host(2).data()};
+ConstFields State::host_water(const StayingRows& staying) const {
+  return {on_host(0, staying).data(), on_host(1, staying).data(), on_host(2, staying).data()};
 }
 
 Fields State::next_host_water(std::uint64_t rows) {
@@ -108,9 +110,13 @@ Fields State::next_host_water(std::uint64_t rows) {
   return {to_upload_[0].data(), to_upload_[1].data(), to_upload_[2].data()};
 }
 
-void State::swap_in_host_water() {
+void State::swap_in_host_water(const StayingRows& staying) {
+  const std::size_t end = staying.to + staying.count;
   for (std::size_t at = 0; device_ != nullptr && at < 3; ++at) {
-    device_->upload(next_water_[at].write().data(), to_upload_[at].data(), to_upload_[at].size());
+    double* const next = next_water_[at].write().data();
+    device_->move(next + staying.to, water_[at].read().data() + staying.from, staying.count);
+    device_->upload(next, to_upload_[at].data(), staying.to);
+    device_->upload(next + end, to_upload_[at].data() + end, to_upload_[at].size() - end);
   }
   swap_in_water();
 }

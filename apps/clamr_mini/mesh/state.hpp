@@ -3,10 +3,10 @@
 #include <array>
 #include <belay/exact_sum.hpp>
 #include <belay/registry.hpp>
+#include <belay/verdict.hpp>
 #include <functional>
 #include <vector>
 
-#include <belay/verdict.hpp>
 #include "mesh/team.hpp"
 #include "mesh/views.hpp"
 
@@ -22,6 +22,13 @@ struct EnergyAccount {
   double mean_depth = 1;
   double initial = 1;  ///< The energy that the waves had at the start. Never zero.
   double gained = 0;   ///< The rise since the energy was last at its lowest.
+};
+
+/// Rows that stay on their rank while others leave and arrive.
+struct StayingRows {
+  std::size_t from = 0;
+  std::size_t to = 0;
+  std::size_t count = 0;
 };
 
 /// All restart data. The next step depends on nothing else, which is why a replay is exact.
@@ -54,13 +61,14 @@ class State {
   void swap_in_water();
   void set_ghost_rows(Index rows);
 
-  // For rare work that only the host does. With a device these copy whole arrays, and all but
-  // swap_in_host_water may throw. A view lasts until the next call that gives one of its kind.
+  // For work that only the host does. With a device these copy all rows but the staying ones, which
+  // are undefined in their views and are moved on the device. All but swap_in_host_water may throw.
+  // A view lasts until the next call that gives one of its kind.
 
-  [[nodiscard]] std::span<const double> host_depth() const { return on_host(0); }
-  [[nodiscard]] ConstFields host_water() const;
+  [[nodiscard]] std::span<const double> host_depth() const { return on_host(0, {}); }
+  [[nodiscard]] ConstFields host_water(const StayingRows& staying = {}) const;
   Fields next_host_water(std::uint64_t rows);
-  void swap_in_host_water();
+  void swap_in_host_water(const StayingRows& staying = {});
   void change_depth(const std::function<void(std::span<double>)>& change);
   /// Adds this rank's share of the mass.
   void add_mass(belay::ExactSum& sum) const;
@@ -73,7 +81,8 @@ class State {
   EnergyAccount energy{};
 
  private:
-  [[nodiscard]] std::span<const double> on_host(std::size_t field) const;
+  [[nodiscard]] std::span<const double> on_host(std::size_t field,
+                                                const StayingRows& staying) const;
 
   belay::Registry& registry_;
   Device* device_;
