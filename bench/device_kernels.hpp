@@ -19,4 +19,8 @@ __host__ __device__
 cudaError_t fill_pattern(std::uint32_t* words, std::size_t count, std::uint32_t seed,
                          cudaStream_t stream);
 
+/// Each number becomes the mean of those `reach` before and after it, in a ring.
+cudaError_t smooth(const double* from, double* to, std::size_t count, std::size_t reach,
+                   cudaStream_t stream);
+
 }  // namespace belay::bench

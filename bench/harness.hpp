@@ -45,7 +45,10 @@ void add_clamr_cases();
 void add_node_cases();
 void add_disk_cases();
 void add_fti_cases();
+void add_host_work_case();
 /// Only in a build with CUDA.
 void add_device_cases();
+/// Only in a build that has found AMReX with MPI.
+void add_amrex_cases();
 
 }  // namespace belay::bench

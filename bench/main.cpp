@@ -38,8 +38,12 @@ int main(int argc, char** argv) {
   add_node_cases();
   add_disk_cases();
   add_fti_cases();
+  add_host_work_case();
 #if defined(BELAY_BENCH_CUDA)
   add_device_cases();
+#endif
+#if defined(BELAY_BENCH_AMREX)
+  add_amrex_cases();
 #endif
   SilentReporter silent;
   benchmark::RunSpecifiedBenchmarks(rank() == 0 ? nullptr : &silent);

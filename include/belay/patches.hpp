@@ -126,6 +126,11 @@ class BELAY_API AnyPatchList {
 
  private:
   friend class detail::LivePatches;
+  template <Element T>
+  friend class PatchList;
+  // Copying the shapes would double the cost of a listing.
+  void add(std::uint64_t key, const Shape& shape, void* data, const Shape& strides,
+           std::uint64_t version, double weight);
   explicit AnyPatchList(detail::LivePatches& patches) : patches_(&patches) {}
   detail::LivePatches* patches_;
 };
@@ -134,7 +139,9 @@ template <Element T>
 class PatchList {
  public:
   explicit PatchList(AnyPatchList& list) : list_(&list) {}
-  void add(const Patch<T>& patch) { list_->add(detail::patch_cast<void>(patch)); }
+  void add(const Patch<T>& patch) {
+    list_->add(patch.key, patch.shape, patch.data, patch.strides, patch.version, patch.weight);
+  }
 
  private:
   AnyPatchList* list_;

@@ -7,7 +7,8 @@
 #include "device/xxh3_port.hpp"
 
 // One team of 256 threads copies, hashes, checks and sums one block of 64 KiB, in phases with a
-// barrier between them. Four threads share each 1 KiB piece, and each has sixteen loads in flight.
+// barrier between them. Four threads share each 1 KiB piece, and each has eight or sixteen loads in
+// flight.
 
 namespace belay::detail::batch_kernel {
 
@@ -148,13 +149,14 @@ struct RowCursor {
   std::uint64_t address;
 };
 
-// The smaller the unit to which addresses are aligned, the fewer stripes are loaded at once.
+// Cursors and small units take registers, so with those fewer stripes are loaded at once.
 // Returns false if the piece may hold a bad number.
 template <class Unit, class Walker>
 BELAY_PORTABLE bool pass_units(const HashKeys& keys, const Block& block, unsigned thread,
                                Word& hash) {
   constexpr unsigned units = sizeof(Pair) / sizeof(Unit);
-  constexpr unsigned at_once = stripes / units;
+  constexpr unsigned at_once =
+      std::is_same_v<Walker, RowCursor> ? stripes : (stripes + units) / (2 * units);
   const auto step = [](unsigned unit) {
     return static_cast<unsigned>(sizeof(Unit) +
                                  (unit + 1 == units ? stripe_bytes - sizeof(Pair) : 0));

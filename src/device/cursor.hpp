@@ -29,11 +29,11 @@ struct RunPosition {
   std::uint64_t runs_left;  ///< In its plane.
 };
 
-// Out of line, since unrolled loops would otherwise hold dozens of copies of these divisions.
-BELAY_NO_INLINE BELAY_PORTABLE RunPosition seek(std::uint64_t address, const PatchForm* form,
-                                                std::uint64_t position) {
+BELAY_PORTABLE RunPosition seek(std::uint64_t address, const PatchForm* form,
+                                std::uint64_t position) {
   std::uint64_t runs = position / form->run_bytes;
   RunPosition found{address, position - (runs * form->run_bytes), 0};
+  BELAY_NO_UNROLL
   for (std::uint32_t axis = form->outer; axis-- > 0;) {
     const std::uint64_t above = runs / form->extents[axis];
     const std::uint64_t index = runs - (above * form->extents[axis]);

@@ -17,11 +17,9 @@
 #if defined(__CUDA_ARCH__)
 #define BELAY_UNROLL _Pragma("unroll")
 #define BELAY_NO_UNROLL _Pragma("unroll 1")
-#define BELAY_NO_INLINE __noinline__
 #else
 #define BELAY_UNROLL
 #define BELAY_NO_UNROLL
-#define BELAY_NO_INLINE
 #endif
 
 namespace belay::detail {

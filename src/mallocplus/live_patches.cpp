@@ -8,7 +8,14 @@
 
 namespace belay {
 
-void AnyPatchList::add(const Patch<void>& patch) { patches_->add(patch); }
+void AnyPatchList::add(const Patch<void>& patch) {
+  add(patch.key, patch.shape, patch.data, patch.strides, patch.version, patch.weight);
+}
+
+void AnyPatchList::add(std::uint64_t key, const Shape& shape, void* data, const Shape& strides,
+                       std::uint64_t version, double weight) {
+  patches_->add({key, shape, data, strides, version, weight});
+}
 
 namespace detail {
 
@@ -89,7 +96,7 @@ static bool is_same_shape(const Shape& a, const Shape& b) {
   return differences == 0;
 }
 
-void LivePatches::add(const Patch<void>& patch) {
+void LivePatches::add(const ListedPatch& patch) {
   if (listed_ == 0 || !is_same_shape(patch.shape, last_form_.shape) ||
       !is_same_shape(patch.strides, last_form_.strides)) {
     last_form_ = add_form(patch);
@@ -128,7 +135,7 @@ void LivePatches::add(const Patch<void>& patch) {
   elements_ += form.elements;
 }
 
-LivePatches::Form LivePatches::add_form(const Patch<void>& patch) {
+LivePatches::Form LivePatches::add_form(const ListedPatch& patch) {
   require_patch_shape(*spec_, patch.key, patch.shape);
   Form form{patch.shape, patch.strides, patch.shape.elements(),
             static_cast<std::uint32_t>(listed_extents_)};

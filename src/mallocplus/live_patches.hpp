@@ -37,6 +37,16 @@ struct PatchPlaces {
   std::vector<std::uint64_t> extents;
 };
 
+/// A Patch whose shapes stay where the application has them.
+struct ListedPatch {
+  std::uint64_t key;
+  const Shape& shape;
+  void* data;
+  const Shape& strides;
+  std::uint64_t version;
+  double weight;
+};
+
 using PatchLister = std::function<void(AnyPatchList&)>;
 
 /// The patches of one name, as they were last listed. It keeps its room from call to call.
@@ -44,7 +54,7 @@ class LivePatches {
  public:
   /// Throws for a patch that is invalid or whose key is used twice.
   void list(const ArraySpec& spec, const PatchLister& lister);
-  void add(const Patch<void>& patch);
+  void add(const ListedPatch& patch);
 
   [[nodiscard]] std::size_t size() const { return patches_.size(); }
   /// In the order of listing.
@@ -99,7 +109,7 @@ class LivePatches {
     bool is_strided = false;
   };
 
-  Form add_form(const Patch<void>& patch);
+  Form add_form(const ListedPatch& patch);
   void sort();
 
   const ArraySpec* spec_ = nullptr;

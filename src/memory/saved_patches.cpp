@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/fail.hpp"
+#include "base/mix.hpp"
 #include "memory/device_batch.hpp"
 #include "memory/patch_jobs.hpp"
 
@@ -84,7 +85,12 @@ std::uint64_t SavedPatches::patch_with(std::uint64_t element) const {
 }
 
 std::uint64_t SavedPatches::index_checksum() const {
-  return xxh3(std::as_bytes(pieces()), xxh3(std::as_bytes(words(0, patches_ * (row_words_ + 1)))));
+  const std::span<const std::byte> all(index.data(), index_bytes(*spec_, patches_, pieces_));
+  std::uint64_t checksum = 0;
+  for (std::size_t at = 0; at < all.size(); at += block_bytes)
+    checksum =
+        mix(checksum + 1, block_checksum(all.subspan(at, std::min(block_bytes, all.size() - at))));
+  return checksum;
 }
 
 void SavedPatches::seal() {

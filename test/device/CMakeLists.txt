@@ -13,3 +13,15 @@ foreach(ranks 1 3)
   set_tests_properties(gpu_test.${ranks} PROPERTIES TIMEOUT 300 LABELS "quick;gpu"
                        ENVIRONMENT "${belay_test_environment}" SKIP_REGULAR_EXPRESSION "no GPU here")
 endforeach()
+
+if(BELAY_CUDA)
+  # It has the driver's name, by which the library looks for that, and a folder of its own.
+  add_library(fake_cuda SHARED fake_cuda.cpp)
+  set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake_cuda)
+  target_include_directories(fake_cuda PUBLIC ${PROJECT_SOURCE_DIR}/test)
+  target_include_directories(fake_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  belay_add_test(cuda_rules_test SERIAL LINKS belay_base fake_cuda ${CMAKE_DL_LIBS}
+                 SOURCES cuda_rules_test.cpp ${PROJECT_SOURCE_DIR}/src/device/cuda_device.cpp)
+  target_include_directories(cuda_rules_test PRIVATE ${PROJECT_SOURCE_DIR}/src)
+endif()

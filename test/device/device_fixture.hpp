@@ -62,8 +62,9 @@ class OnDevice : public testing::TestWithParam<std::string> {
       gpu = std::make_shared<DelayedDevice>();
       return;
     }
-    if (device_count() == 0) GTEST_SKIP() << "no GPU here";
-    gpu = detail::open_cuda_device(rank() % device_count());
+    if (device_count() == 0 && std::getenv("BELAY_TEST_NEEDS_GPU") == nullptr)
+      GTEST_SKIP() << "no GPU here";
+    gpu = detail::open_cuda_device(rank() % std::max(device_count(), 1));
   }
 
   std::shared_ptr<detail::Device> gpu;

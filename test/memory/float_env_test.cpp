@@ -179,7 +179,7 @@ TEST(FloatEnv, TheRegistrysCallbacksRunInTheCallers) {
     detail::Pass pass(1);
     detail::Snapshot snapshot;
     capture_entries(pass, table.restart_entries(), {unlimited}, snapshot);
-    prepare_rollback(pass, table, snapshot).commit(pass);
+    prepare_rollback(pass, table, snapshot).commit(pass, {});
   });
   EXPECT_EQ(modes.size(), 10U);
   for (const auto& [callback, mode] : modes) EXPECT_EQ(mode, FE_UPWARD) << callback;
