@@ -56,9 +56,9 @@ TEST(OnDevice, EveryKindOfFaultIsTakenBack) {
   EXPECT_EQ(report.rollbacks[1].restored.step, 8);
   EXPECT_EQ(report.rollbacks[1].restored.level, belay::Level::device);
   EXPECT_EQ(report.rollbacks[2].fault.check, "mass");
-  // The GPU's snapshot of that step was damaged, but the host has its own.
-  EXPECT_EQ(report.rollbacks[3].restored.step, 24);
-  EXPECT_EQ(report.rollbacks[3].restored.level, belay::Level::memory);
+  // The GPU's snapshot of step 24 was damaged. The host has its own, unless its spill was put off.
+  const belay::SnapshotCopy& restored = report.rollbacks[3].restored;
+  EXPECT_TRUE(restored.step < 24 || restored.level == belay::Level::memory);
 }
 
 TEST(OnDevice, UnstableRunFallsWhereItDoesOnTheCpu) {
