@@ -60,7 +60,7 @@ void run() {
   guard.resume_or([&] { amr.initialise(); });
   amrex::Print() << "from step " << amr.steps[0] << '\n';
 
-  while (amr.steps[0] < input("max_step", 20)) {
+  while (amr.steps[0] < input("max_step", 20) && !guard.service().stop_reason()) {
     const int step = amr.steps[0] + 1;
     if (step == input("kill")) std::raise(SIGKILL);
     if (step == input("halve_cfl")) amr.cfl /= 2;

@@ -25,6 +25,7 @@ class FieldSpec {
   [[nodiscard]] const Region& domain() const { return domain_; }
   [[nodiscard]] std::size_t dimensions() const { return options_.domain.dimensions(); }
   [[nodiscard]] bool is_nodal(std::size_t axis) const { return is_nodal_[axis]; }
+  [[nodiscard]] bool has_nodes() const { return is_nodal_ != decltype(is_nodal_){}; }
   [[nodiscard]] std::int64_t first_index(std::size_t axis) const { return first_indices_[axis]; }
   /// Where the application has this axis, and the other way round.
   [[nodiscard]] std::size_t as_given(std::size_t axis) const {

@@ -33,6 +33,10 @@ void resolve(Summand& summand, const EntryTable& table, const ArraySpec& spec) {
   }
   if (!terms.component.empty()) summand.component = component_named(spec, terms.component);
   if (terms.weights.empty()) {
+    if (spec.field && spec.field->has_nodes()) {
+      fail(ErrorCode::invalid_argument, at_array(spec.name),
+           "boxes share nodes, so its sum needs weights that count each node once");
+    }
     if (terms.weight_table.empty()) return;
     fail(ErrorCode::invalid_argument, at_array(spec.name),
          "a table of weights needs integers that pick from it");

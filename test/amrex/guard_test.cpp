@@ -253,6 +253,46 @@ TEST_F(AmrexGuard, FieldsOfAnyCentringAndParticlesRestartInOtherBoxes) {
   EXPECT_GT(sum, 0);
 }
 
+TEST_F(AmrexGuard, AnArrayOfMultiFabsIsProtectedWhateverItsSize) {
+  Code code;
+  Guard guard(code, options(never));
+  code.protect(guard);
+  std::array<std::array<MultiFab, 4>, 2> parts;
+  guard.field("parts", parts);
+  guard.resume_or([&] {
+    code.begin();
+    for (int level = 0; level < 2; ++level) {
+      for (MultiFab& part : parts[level]) {
+        part.define(code.boxArray(level), code.DistributionMap(level), 1, 0);
+        part.setVal(8);
+      }
+    }
+  });
+  parts[1][3].setVal(9);
+  guard.rollback();
+  EXPECT_EQ(parts[1][3].max(0), 8);
+}
+
+TEST_F(AmrexGuard, AScopeFollowsSwappedPointersAndResizedVectors) {
+  Code code;
+  Guard guard(code, options(never));
+  code.protect(guard);
+  guard.resume_or([&] { code.begin(); });
+  const auto filled = [&](Real value) {
+    auto fabs = std::make_unique<MultiFab>(code.boxArray(0), code.DistributionMap(0), 1, 0);
+    fabs->setVal(value);
+    return fabs;
+  };
+  auto extra = filled(1);
+  ::amrex::Vector<int> counts(rank() + 1, 3);
+  auto scope = guard.level_scope(0, extra, counts);
+  extra = filled(7);
+  counts.assign(100, 5);
+  EXPECT_TRUE(scope.rollback());
+  EXPECT_EQ(extra->max(0), 1);
+  EXPECT_EQ(counts, ::amrex::Vector<int>(rank() + 1, 3));
+}
+
 TEST_F(AmrexGuard, AScopePutsBackItsLevelAndExtrasAndLeavesNoTrace) {
   Code code;
   Guard guard(code, options(never));

@@ -109,6 +109,9 @@ TEST(DeclaredSum, RefusesWhatItCannotAdd) {
   EXPECT_TRUE(refused(ErrorCode::type_mismatch, "cannot be its weights", {"u", "", "values"}));
   EXPECT_TRUE(
       refused(ErrorCode::type_mismatch, "cannot be its weights", {"values", "", "weights", {1}}));
+  job.state.bind_field("nodes", {.domain = {4}, .nodal = {true}}, box(values.data(), {0}, {4}));
+  EXPECT_TRUE(refused(ErrorCode::invalid_argument, "count each node once", {"nodes"}));
+  job.state.remove("nodes");
   job.service.conserve_sum("sum", {{"values", "", "weights"}});
   EXPECT_TRUE(all_throw(ErrorCode::size_mismatch, "another size", [&] { job.service.start(); }));
 }

@@ -100,6 +100,7 @@ class AmrLevels final : public Mesh {
       amr_.setLevelSteps(level, amr_.levelSteps(level - 1) * amr_.nCycle(level));
     }
     amr_.*& Protected::last_checkpoint = amr_.*& Protected::last_plotfile = amr_.levelSteps(0);
+    if (amr_.RegridOnRestart()) (amr_.*&Protected::level_count)[0] = amr_.regridInt(0);
   }
 
   void settle() override {

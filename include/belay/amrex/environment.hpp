@@ -43,6 +43,11 @@ inline Options with_inputs(Options options) {
       ::amrex::ParmParse().queryarr(key.c_str(), words);
       std::string value;
       for (const std::string& word : words) value += (value.empty() ? "" : " ") + word;
+      if (value.starts_with('~') || value.find('$') != std::string::npos) {
+        throw Error(ErrorCode::invalid_argument,
+                    key + " is '" + value +
+                        "', but an inputs file expands neither ~ nor $; write the path out");
+      }
       set_option(options, key.substr(key.find('.') + 1), value);
     }
   });

@@ -60,8 +60,8 @@ class Guard {
   // What to protect. These calls are local, and come before resume_or.
 
   /// `levels` has a MultiFab or iMultiFab for each level: as a container, perhaps of pointers, or
-  /// as a function of the level. With an array of them for faces, the names end in _x, _y and _z.
-  /// Of `options`, give the components, checks and flags.
+  /// as a function of the level. With an array of them, the names end in _x, _y and _z, or in
+  /// numbers if there are more. Of `options`, give the components, checks and flags.
   template <class Levels>
   void field(const std::string& name, Levels&& levels, const FieldOptions& options = {}) {
     const auto now = detail::by_level(std::forward<Levels>(levels));
@@ -200,13 +200,26 @@ class Guard {
            std::make_unique<Fields>(mesh_->amr(), name, options, now,
                                     lends ? typename Fields::Getter(old) : nullptr));
     } else {
-      for (int axis = 0; axis < AMREX_SPACEDIM; ++axis) {
-        const auto of_axis = [axis](const auto& faces) {
-          return [axis, faces](int level) {
-            return faces(level) != nullptr ? detail::pointer_to((*faces(level))[axis]) : nullptr;
+      constexpr std::size_t count = [] {
+        if constexpr (requires { std::tuple_size<Data>::value; }) return std::tuple_size_v<Data>;
+        return std::size_t{AMREX_SPACEDIM};
+      }();
+      for (std::size_t at = 0; at < count; ++at) {
+        const auto one_of = [&](const auto& all) {
+          return [at, all, name](int level) {
+            Data* const parts = all(level);
+            const std::size_t size = parts != nullptr ? std::size(*parts) : 0;
+            if (size != 0 && size != count) {
+              throw Error(ErrorCode::size_mismatch,
+                          "a level has " + std::to_string(size) +
+                              " MultiFabs, and not one for each dimension; protect each by itself",
+                          {.array = name});
+            }
+            return size != 0 ? detail::pointer_to((*parts)[at]) : nullptr;
           };
         };
-        add_fields(name + '_' + "xyz"[axis], options, of_axis(now), of_axis(old), lends);
+        add_fields(name + '_' + (count <= 3 ? std::string(1, "xyz"[at]) : std::to_string(at)),
+                   options, one_of(now), one_of(old), lends);
       }
     }
   }

@@ -56,8 +56,8 @@ class LevelScope {
       if (state.contains(next_name()))
         throw Error(ErrorCode::invalid_call,
                     "level " + std::to_string(level) + " already has a scope");
-      add(&level_);
-      (add(detail::pointer_to(extras)), ...);
+      add(finder_of(level_));
+      (add(finder_of(std::forward<Extra>(extras))), ...);
       mesh.pack_level(level);
     });
     detail::wait_for_amrex();
@@ -68,39 +68,64 @@ class LevelScope {
     return group_ + "scope/" + std::to_string(names_.bound.size());
   }
 
-  template <class T>
-  void add(T* extra) {
+  // Pointers are followed anew each time, since codes swap them.
+  template <class Held>
+  static auto finder_of(Held&& held) {
+    if constexpr (std::is_lvalue_reference_v<Held>) {
+      return [&held] { return detail::pointer_to(held); };
+    } else {
+      return [fixed = detail::pointer_to(held)] { return fixed; };
+    }
+  }
+
+  template <class Find>
+  void add(const Find& find) {
+    using T = std::remove_pointer_t<decltype(find())>;
+    T* const extra = find();
     if (extra == nullptr) return;
     const std::string name = next_name();
+    const auto add_part = [&](const auto& part_of) {
+      add([find, part_of] { return find() != nullptr ? part_of(*find()) : nullptr; });
+    };
     if constexpr (requires { extra->GetParticles(); }) {
       particles_.push_back(std::make_unique<detail::Particles<T>>(
           names_.state, name + "/", *extra, level_, group_only, Checks{}, names_.bound));
       particles_.back()->pack();
     } else if constexpr (requires { extra->getCrseData(); }) {
-      add(&extra->getCrseData());
-      add(&extra->getFineData());
+      add_part([](T& fluxes) { return &fluxes.getCrseData(); });
+      add_part([](T& fluxes) { return &fluxes.getFineData(); });
     } else if constexpr (requires { extra->operator[](::amrex::Orientation()).multiFab(); }) {
-      for (::amrex::OrientationIter face; face; ++face) add(&(*extra)[face()].multiFab());
+      for (::amrex::OrientationIter face; face; ++face)
+        add_part([side = face()](T& fluxes) { return &fluxes[side].multiFab(); });
     } else if constexpr (requires { extra->atLocalIdx(0); }) {
-      add_whole_fabs(name, *extra);
-    } else if constexpr (Element<T> && !Container<T>) {
+      add_whole_fabs<T>(name, find);
+    } else if constexpr (requires {
+                           requires std::is_arithmetic_v<typename T::value_type> && Container<T>;
+                         } || (Element<T> && !Container<T>)) {
       names_.state.bind(name, *extra, group_only | rank_local);
       names_.bound.push_back(name);
     } else {
-      for (auto& part : *extra) add(detail::pointer_to(part));
+      for (std::ptrdiff_t at = 0; at < std::ssize(*extra); ++at) {
+        add_part([at](T& all) {
+          return at < std::ssize(all) ? detail::pointer_to(*std::next(std::begin(all), at))
+                                      : nullptr;
+        });
+      }
     }
   }
 
   // Not as a field, since the boxes of a flux register overlap, and sums lie in ghost cells too.
   template <class Fabs>
-  void add_whole_fabs(const std::string& name, Fabs& fabs) {
-    const auto list = [&fabs](PatchList<typename Fabs::value_type>& patches) {
+  void add_whole_fabs(const std::string& name, const std::function<Fabs*()>& find) {
+    const auto list = [find](PatchList<typename Fabs::value_type>& patches) {
+      if (find() == nullptr) return;
+      Fabs& fabs = *find();
       for (int at = 0; fabs.isDefined() && at < fabs.local_size(); ++at)
         patches.add({static_cast<std::uint64_t>(fabs.IndexArray()[at]), fabs.atLocalIdx(at).size(),
                      fabs.atLocalIdx(at).dataPtr()});
     };
     names_.state.bind_patches<typename Fabs::value_type>(
-        name, 1, list, {}, group_only | detail::space_of(*fabs.arena()));
+        name, 1, list, {}, group_only | detail::space_of(*find()->arena()));
     names_.bound.push_back(name);
   }
 

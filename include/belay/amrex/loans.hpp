@@ -40,7 +40,7 @@ class LendingArena final : public ::amrex::Arena {
     static auto& all = *new std::list<LendingArena>;
     const auto idle = std::ranges::find_if(all, [&](LendingArena& arena) {
       const std::scoped_lock lock(arena.mutex_);
-      return arena.owner_ == owner && arena.blocks_ == 0 && !arena.is_lent_;
+      return arena.owner_ == owner && arena.blocks_ == 0 && arena.keepers_ == 0;
     });
     LendingArena& arena = idle != all.end() ? *idle : all.emplace_back(owner);
     arena.blocks_ = fabs.local_size();
@@ -51,8 +51,8 @@ class LendingArena final : public ::amrex::Arena {
   [[nodiscard]] bool is_lent() const { return !keeper_.expired(); }
   [[nodiscard]] std::shared_ptr<void> keeper() {
     if (auto present = keeper_.lock()) return present;
-    std::shared_ptr<void> made(this, [](LendingArena* arena) { arena->set_lent(false); });
-    set_lent(true);
+    std::shared_ptr<void> made(this, [](LendingArena* arena) { arena->count_keepers(-1); });
+    count_keepers(1);
     keeper_ = made;
     return made;
   }
@@ -65,7 +65,7 @@ class LendingArena final : public ::amrex::Arena {
   void free(void* memory) override {
     const std::scoped_lock lock(mutex_);
     --blocks_;
-    is_lent_ ? freed_.push_back(memory) : owner_->free(memory);
+    keepers_ > 0 ? freed_.push_back(memory) : owner_->free(memory);
   }
   [[nodiscard]] bool isDeviceAccessible() const override { return owner_->isDeviceAccessible(); }
   [[nodiscard]] bool isHostAccessible() const override { return owner_->isHostAccessible(); }
@@ -85,9 +85,10 @@ class LendingArena final : public ::amrex::Arena {
     return first;
   }
 
-  void set_lent(bool is_lent) {
+  void count_keepers(int change) {
     const std::scoped_lock lock(mutex_);
-    is_lent_ = is_lent;
+    keepers_ += change;
+    if (keepers_ > 0) return;
     for (void* memory : freed_) owner_->free(memory);
     freed_.clear();
   }
@@ -95,7 +96,7 @@ class LendingArena final : public ::amrex::Arena {
   Arena* owner_;
   std::weak_ptr<void> keeper_;
   std::mutex mutex_;  // Any thread may free a fab.
-  bool is_lent_ = false;
+  int keepers_ = 0;   // The next may be made while another thread still drops the last.
   std::int64_t blocks_ = 0;
   std::vector<void*> freed_;
 };

@@ -29,6 +29,7 @@ struct Settings {
   int ranks;
   Corners domain;
   std::array<int, AMREX_SPACEDIM> max_grid_size;
+  std::array<double, 2UL * AMREX_SPACEDIM> extent;  ///< In space.
 };
 
 }  // namespace belay::amrex::detail
@@ -47,9 +48,10 @@ template <>
 struct belay::ElementTraits<belay::amrex::detail::Settings> {
   static ElementType type() {
     using Level = belay::amrex::detail::Settings;
-    return ElementType::compound(sizeof(Level),
-                                 {field("ranks", &Level::ranks), field("domain", &Level::domain),
-                                  field("max_grid_size", &Level::max_grid_size)});
+    return ElementType::compound(
+        sizeof(Level),
+        {field("ranks", &Level::ranks), field("domain", &Level::domain),
+         field("max_grid_size", &Level::max_grid_size), field("extent", &Level::extent)});
   }
 };
 
@@ -102,6 +104,9 @@ class Mesh {
                     "level " + std::to_string(level) +
                         " had another domain, so amr.n_cell or amr.ref_ratio has changed");
       }
+      if (stored[level].extent != now.extent)
+        throw Error(ErrorCode::schema_mismatch,
+                    "it had another geometry.prob_lo or geometry.prob_hi");
       const auto rows = saved(level);
       const bool is_resized = stored[level].max_grid_size != now.max_grid_size;
       if (rows.empty() || (!is_resized && stored[level].ranks == now.ranks)) {
@@ -194,10 +199,14 @@ class Mesh {
   }
 
   [[nodiscard]] std::vector<Settings> present_settings() const {
+    const ::amrex::RealBox& space = amr_.Geom(0).ProbDomain();
     std::vector<Settings> all;
     for (int level = 0; level <= amr_.maxLevel(); ++level)
-      all.push_back({::amrex::ParallelDescriptor::NProcs(), corners_of(amr_.Geom(level).Domain()),
-                     amr_.maxGridSize(level).toArray()});
+      all.push_back({::amrex::ParallelDescriptor::NProcs(),
+                     corners_of(amr_.Geom(level).Domain()),
+                     amr_.maxGridSize(level).toArray(),
+                     {AMREX_D_DECL(space.lo(0), space.lo(1), space.lo(2)),
+                      AMREX_D_DECL(space.hi(0), space.hi(1), space.hi(2))}});
     return all;
   }
 

@@ -50,15 +50,17 @@ void add_array(belay_boxes& boxes, int type, const ArrayBox& array) {
   if (array.rank == 0) c::refuse("the array of a box is not allocated");
   if (array.type != type) c::refuse("the array of a box is of another type than the field");
   if (std::cmp_not_equal(array.dimensions, dimensions) ||
-      std::cmp_not_equal(array.rank, dimensions + (has_components ? 1 : 0)) ||
-      (has_components &&
-       std::cmp_not_equal(array.extents[component_dimension(field)], field.components.size()))) {
+      std::cmp_not_equal(array.rank, dimensions + (has_components ? 1 : 0))) {
     c::refuse(
         fmt::format("an array of rank {} with an origin of {} indices does not fit a domain of {} "
                     "dimensions with {} components",
                     array.rank, array.dimensions, dimensions, field.components.size()));
   }
   if (std::ranges::count(std::span(array.extents).first(array.rank), 0) != 0) return;
+  if (const auto count = has_components ? array.extents[component_dimension(field)] : 0;
+      std::cmp_not_equal(count, field.components.size()))
+    c::refuse(fmt::format("an array has {} components, and the field {}", count,
+                          field.components.size()));
   belay_box box{};
   for (std::size_t axis = 0; axis < dimensions; ++axis) {
     const std::size_t dimension = axis + (has_components && field.interleaved ? 1 : 0);
