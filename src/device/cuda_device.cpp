@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include <array>
 #include "base/fail.hpp"
 #include "belay/low_level.hpp"
 #include "device/cuda_kernels.hpp"
@@ -62,17 +63,17 @@ struct Place {
 class Current {
  public:
   explicit Current(const Place& place) {
-    cudaThreadExchangeStreamCaptureMode(&mode_);
     CUcontext context = nullptr;
     if (place.get_context != nullptr) place.get_context(&context);
     if (context != nullptr) cudaGetDevice(&former_);
     former_ == place.ordinal ? void(former_ = -1) : void(cudaSetDevice(place.ordinal));
+    cudaThreadExchangeStreamCaptureMode(&mode_);  // Last, since it too may make a context.
   }
   Current(const Current&) = delete;
   Current& operator=(const Current&) = delete;
   ~Current() {
-    if (former_ >= 0) cudaSetDevice(former_);
     cudaThreadExchangeStreamCaptureMode(&mode_);
+    if (former_ >= 0) cudaSetDevice(former_);
   }
 
  private:
@@ -82,10 +83,9 @@ class Current {
 
 class CudaAllocator final : public Allocator {
  public:
-  CudaAllocator(const Place& place, bool pinned) : place_(place), pinned_(pinned) {}
+  explicit CudaAllocator(bool pinned) : pinned_(pinned) {}
 
   void* allocate(std::size_t bytes, std::size_t /*alignment*/) override {
-    const Current current(place_);
     void* memory = nullptr;
     const cudaError_t result =
         pinned_ ? cudaHostAlloc(&memory, bytes, cudaHostAllocMapped | cudaHostAllocPortable)
@@ -100,13 +100,30 @@ class CudaAllocator final : public Allocator {
 
   void deallocate(void* memory, std::size_t /*bytes*/,
                   std::size_t /*alignment*/) noexcept override {
-    const Current current(place_);
     pinned_ ? cudaFreeHost(memory) : cudaFree(memory);
   }
 
  private:
-  Place place_;
   bool pinned_;
+};
+
+class PlacedAllocator final : public Allocator {
+ public:
+  PlacedAllocator(const Place& place, std::shared_ptr<Allocator> own)
+      : place_(place), own_(std::move(own)) {}
+
+  void* allocate(std::size_t bytes, std::size_t alignment) override {
+    const Current current(place_);
+    return own_->allocate(bytes, alignment);
+  }
+  void deallocate(void* memory, std::size_t bytes, std::size_t alignment) noexcept override {
+    const Current current(place_);
+    own_->deallocate(memory, bytes, alignment);
+  }
+
+ private:
+  Place place_;
+  std::shared_ptr<Allocator> own_;
 };
 
 class CudaEvent final : public Event {
@@ -157,10 +174,13 @@ class CudaDevice final : public Device {
   }
 
   std::shared_ptr<Allocator> device_allocator() override {
-    return std::make_shared<CudaAllocator>(place_, false);
+    return for_any_thread(std::make_shared<CudaAllocator>(false));
   }
   std::shared_ptr<Allocator> pinned_allocator() override {
-    return std::make_shared<CudaAllocator>(place_, true);
+    return for_any_thread(std::make_shared<CudaAllocator>(true));
+  }
+  std::shared_ptr<Allocator> for_any_thread(std::shared_ptr<Allocator> own) override {
+    return std::make_shared<PlacedAllocator>(place_, std::move(own));
   }
   MemoryKind kind_of(const void* address) override {
     const Current current(place_);
@@ -234,16 +254,16 @@ std::shared_ptr<Device> open_cuda_device(int ordinal) {
 
 MemoryKind kind_of_memory(const void* address) {
   const LoadedDriver driver;
-  auto* const query = driver.find<decltype(cuPointerGetAttribute)>("cuPointerGetAttribute");
-  const auto has = [&](CUpointer_attribute attribute, unsigned wanted) {
-    unsigned value = 0;
-    return query != nullptr &&
-           query(&value, attribute, reinterpret_cast<CUdeviceptr>(address)) == CUDA_SUCCESS &&
-           value == wanted;
-  };
-  if (has(CU_POINTER_ATTRIBUTE_IS_MANAGED, 1)) return MemoryKind::managed;
-  return has(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_MEMORYTYPE_DEVICE) ? MemoryKind::device
-                                                                     : MemoryKind::host;
+  // The call for a single attribute fails on host memory, which compute-sanitizer would report.
+  auto* const query = driver.find<decltype(cuPointerGetAttributes)>("cuPointerGetAttributes");
+  unsigned is_managed = 0;
+  unsigned type = 0;
+  std::array asked{CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_MEMORY_TYPE};
+  std::array<void*, 2> answers{&is_managed, &type};
+  if (query != nullptr)
+    query(asked.size(), asked.data(), answers.data(), reinterpret_cast<CUdeviceptr>(address));
+  if (is_managed != 0) return MemoryKind::managed;
+  return type == CU_MEMORYTYPE_DEVICE ? MemoryKind::device : MemoryKind::host;
 }
 
 }  // namespace detail

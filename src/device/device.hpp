@@ -36,6 +36,10 @@ class Device {
   [[nodiscard]] virtual std::shared_ptr<Allocator> device_allocator() = 0;
   /// Host memory that copies reach at full speed, and that kernels can address.
   [[nodiscard]] virtual std::shared_ptr<Allocator> pinned_allocator() = 0;
+  /// The application's allocator, such that belay's own threads may call it.
+  [[nodiscard]] virtual std::shared_ptr<Allocator> for_any_thread(std::shared_ptr<Allocator> own) {
+    return own;
+  }
   [[nodiscard]] virtual MemoryKind kind_of(const void* address) = 0;
 
   /// A stream that waits for no other. It lives as long as the device.

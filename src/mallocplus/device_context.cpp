@@ -11,11 +11,13 @@ constexpr std::size_t bounce_bytes = std::size_t{512} << 10;
 
 DeviceContext::DeviceContext(std::shared_ptr<Device> device, const Gpu& options)
     : device_(std::move(device)),
-      device_pool_(std::make_shared<BufferPool>(
-          options.allocator ? options.allocator : device_->device_allocator(),
-          BufferPool::Kind::device)),
+      device_pool_(std::make_shared<BufferPool>(options.allocator
+                                                    ? device_->for_any_thread(options.allocator)
+                                                    : device_->device_allocator(),
+                                                BufferPool::Kind::device)),
       pinned_pool_(std::make_shared<BufferPool>(
-          options.pinned_allocator ? options.pinned_allocator : device_->pinned_allocator(),
+          options.pinned_allocator ? device_->for_any_thread(options.pinned_allocator)
+                                   : device_->pinned_allocator(),
           BufferPool::Kind::pinned)),
       event_(device_->make_event()),
       spill_stream_(device_->make_stream()),

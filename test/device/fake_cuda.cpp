@@ -51,7 +51,7 @@ cudaError_t cudaSetDevice(int gpu) {
 }
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
   std::swap(*mode, capture_mode);
-  return cudaSuccess;
+  return call_in_context();
 }
 cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   *memory = std::malloc(bytes);
