@@ -1,20 +1,12 @@
 #include <fmt/core.h>
-#include <mpi.h>
 
 #include "belay/configure.hpp"
 #include "commands.hpp"
+#include "mpi_session.hpp"
 #include "output.hpp"
 
 namespace belay::tool {
 namespace {
-
-// MPI-IO and parallel HDF5 do the writing, on this one rank.
-struct MpiSession {
-  MpiSession() { MPI_Init(nullptr, nullptr); }
-  MpiSession(const MpiSession&) = delete;
-  MpiSession& operator=(const MpiSession&) = delete;
-  ~MpiSession() { MPI_Finalize(); }
-};
 
 DiskOptions options_for(const std::filesystem::path& to, const ConvertFlags& flags) {
   Options options;

@@ -1,13 +1,68 @@
 #include <CLI/CLI.hpp>
 #include <cerrno>
+#include <climits>
+#include <cmath>
 #include <cstdio>
+#include <iomanip>
+#include <sstream>
 #include <system_error>
 
+#include "belay/configure.hpp"
+#include "belay/error.hpp"
 #include "commands.hpp"
 
+using namespace belay::tool;
+
+namespace {
+
+double seconds_in(const std::string& text) {
+  belay::Options options;
+  try {
+    belay::set_option(options, "stop.wall_time", text);
+  } catch (const belay::Error&) {
+    throw UsageError("--hang-after takes a time such as 90s or 10min, or none, and not '" + text +
+                     "'");
+  }
+  return options.stop.wall_time.count() > 0 ? options.stop.wall_time.count() : HUGE_VAL;
+}
+
+void add_run_flags(CLI::App& run, RunFlags& flags) {
+  const auto add_command = [&](const char* name, Words& words, const char* help) {
+    return run
+        .add_option_function<std::string>(
+            name,
+            [&words](const std::string& text) {
+              std::istringstream in(text);
+              for (std::string word; in >> std::quoted(word);) words.push_back(word);
+            },
+            help)
+        ->type_name("WORDS");
+  };
+  run.footer("The job follows --, as in: belay run --hang-after 10min -- mpiexec -n 64 ./solver");
+  run.add_option("--launches", flags.launches, "The most launches (as many as get further)")
+      ->check(CLI::Range(1, INT_MAX));
+  run.add_option("--attempts", flags.attempts, "The most launches in a row that get no further (3)")
+      ->check(CLI::Range(1, INT_MAX));
+  run.add_option_function<std::string>(
+         "--hang-after", [&](const std::string& text) { flags.hang_after = seconds_in(text); },
+         "End a launch that makes no progress for this long (learnt from its steps)")
+      ->type_name("TIME");
+  add_command("--between", flags.between, "Run this before each relaunch, and give up if it fails");
+  run.add_flag("--flush", flags.flushes,
+               "Flush the node copies before the job ends unfinished or loses nodes");
+  add_command("--flush-with", flags.flush_with,
+              "The same, under this launcher of one process per host");
+  run.add_option("--work-dir", flags.work_dir,
+                 "A folder that all nodes can write to, for the heartbeat (this one)");
+}
+
+}  // namespace
+
 int main(int argc, char** argv) {
-  using namespace belay::tool;
-  CLI::App app("Looks into belay's checkpoints. Exits with 1 on damage or a difference.", "belay");
+  CLI::App app(
+      "Looks into belay's checkpoints, and keeps jobs running. Exits with 1 on damage, a "
+      "difference or a failure.",
+      "belay");
   app.set_version_flag("--version", BELAY_VERSION);
   app.require_subcommand(0, 1);
   app.fallthrough();
@@ -54,6 +109,25 @@ int main(int argc, char** argv) {
   cleaning->add_option("DIR", first, "The node directory (the default one)");
   cleaning->add_option("--run", second, "Only this run, named as belay list does");
   cleaning->add_flag("-n,--dry-run", dry_run, "Only say what would be removed");
+
+  std::string run_name;
+  CLI::App* flushing =
+      command("flush", "NODE_DIR", "Write the newest recoverable node copy as a checkpoint",
+              [&] { return flush(first, second, run_name, json); });
+  flushing->add_option("OUT_DIR", second)->required();
+  flushing->add_option("--run", run_name, "Which run, named as belay list does");
+
+  RunFlags job;
+  add_run_flags(
+      *app.add_subcommand("run", "Launch a job until it completes (0), stops (75) or gives up (1)")
+           ->callback([&] { run = [&] { return supervise(job, json); }; }),
+      job);
+  // All that follows -- is the job's, whatever it looks like.
+  char** const rule = std::find(argv, argv + argc, std::string_view("--"));
+  if (rule != argv + argc && std::find(argv, rule, std::string_view("run")) != rule) {
+    job.command.assign(rule + 1, argv + argc);
+    argc = static_cast<int>(rule - argv);
+  }
 
   try {
     app.parse(argc, argv);

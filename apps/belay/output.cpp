@@ -61,7 +61,9 @@ void print_error(const std::exception& error, bool json) {
   if (json) print_json({{"error", error.what()}});
 }
 
-void print_line(std::string_view line) { fmt::print("{}\n", escaped(line)); }
+void print_line(std::string_view line, std::FILE* stream) {
+  fmt::print(stream, "{}\n", escaped(line));
+}
 
 void print_table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<std::size_t> widths(rows.front().size());
@@ -94,6 +96,10 @@ std::string size_text(std::uint64_t bytes) {
 std::string_view name_of(FileFormat format) {
   if (format == FileFormat::genericio) return "genericio";
   return format == FileFormat::hdf5 ? "hdf5" : "mpiio";
+}
+
+std::string counted(std::int64_t count, std::string_view one, std::string_view several) {
+  return fmt::format("{} {}", count, count == 1 ? one : several);
 }
 
 std::string_view name_of(Compression compression) {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <cstdio>
 #include "belay/inspect.hpp"
 #include "numbers.hpp"
 
@@ -25,12 +26,14 @@ Json json_or_null(const std::optional<T>& value) {
 }
 
 /// With control characters escaped, so that a file's text cannot steer the terminal.
-void print_line(std::string_view line);
+void print_line(std::string_view line, std::FILE* stream = stdout);
 /// The first row is the heading.
 void print_table(const std::vector<std::vector<std::string>>& rows);
 
 std::string text_of(Json value);
 std::string size_text(std::uint64_t bytes);
+/// For example "1 launch" or "2 launches".
+std::string counted(std::int64_t count, std::string_view one, std::string_view several);
 std::string_view name_of(FileFormat format);
 std::string_view name_of(Compression compression);
 std::string_view distribution_of(const StoredArray& array);

@@ -27,6 +27,10 @@ BELAY_API void read_from_snapshot(Service& service, std::uint64_t id, std::strin
 /// any.
 BELAY_API void cancel_snapshot(Service& service);
 
+/// Local. Tells `belay run` that the application is getting on, although it makes no other call.
+/// Returns, on one rank, whether a stop has been asked for, which the next snapshot would answer.
+BELAY_API bool report_progress(Service& service);
+
 /// Collective, before the run begins. Gives the service one more set of node copies, with its own
 /// redundancy, NodeOptions::run_name and kept snapshots, and returns its number. They count from
 /// 0, which is that of Options::node if that is on. Rollbacks and resume look at all of them.

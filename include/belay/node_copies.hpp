@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mpi.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -10,8 +12,8 @@
 #include "belay/options.hpp"
 #include "belay/snapshot_info.hpp"
 
-// The node level from outside a run: what this host holds of this user's runs. All calls are local
-// and need no MPI. Not part of belay.hpp.
+// The node level from outside a run: what this host holds of this user's runs. Calls are local
+// and need no MPI, except for the flush. Not part of belay.hpp.
 
 namespace belay {
 
@@ -53,5 +55,20 @@ BELAY_API std::vector<NodeRun> verify_node_runs(const std::filesystem::path& pat
 /// Removes belay's files from the run's folders, and the folders that this empties. Throws
 /// ErrorCode::in_use, and removes nothing, if the run is live.
 BELAY_API void remove_node_run(const NodeRun& run);
+
+struct FlushedCopy {
+  std::filesystem::path path{};
+  SnapshotInfo info{};
+  bool is_new = false;  ///< Else the folder already had this checkpoint, which is at least as new.
+  int rebuilt_ranks = 0;  ///< From parity.
+};
+
+/// Collective, with at least one process on each host that has node copies. Writes the newest that
+/// can be recovered as a .belay checkpoint, and leaves the node copies as they are. Where there are
+/// several runs, `run` is a NodeRun::name; it may be left out for the one that saves to that
+/// folder.
+BELAY_API FlushedCopy flush_node_copy(MPI_Comm comm, const std::filesystem::path& node_directory,
+                                      const std::filesystem::path& disk_directory,
+                                      const std::string& run = {});
 
 }  // namespace belay

@@ -52,7 +52,8 @@ struct SumTerms {
 /// How far one name fails its checks, on all ranks together.
 struct BadCells {
   std::string array{};
-  std::uint64_t count = 0;  ///< Of elements, or of a field's cells with any bad component.
+  /// Of elements, or of a field's cells with any bad component. Each box's copy of a node counts.
+  std::uint64_t count = 0;
   /// For a field: the corners of the smallest box that holds them all.
   CellIndex first{};
   CellIndex last{};

@@ -30,17 +30,7 @@ PhasedJob::PhasedJob(Comm comm, const Comm& channel, Threading threading, std::v
       threading_(threading),
       phases_(std::move(phases)) {}
 
-PhasedJob::~PhasedJob() {
-  abandon();
-  if (finalize_key_ == MPI_KEYVAL_INVALID || mpi_has_ended()) return;
-  MPI_Comm_delete_attr(MPI_COMM_SELF, finalize_key_);
-  MPI_Comm_free_keyval(&finalize_key_);
-}
-
-int PhasedJob::on_finalize(MPI_Comm, int, void* job, void*) {
-  static_cast<PhasedJob*>(job)->abandon();
-  return MPI_SUCCESS;
-}
+PhasedJob::~PhasedJob() { abandon(); }
 
 void PhasedJob::abandon() {
   channel_.stop()->is_set = true;
@@ -63,10 +53,7 @@ void PhasedJob::start() {
   if (threading_ == Threading::local_work) return run_until_long();
   next_ = phases_.size();
   if (threading_ == Threading::caller) return run_phases(comm_, phases_);
-  if (MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &finalize_key_, nullptr) ==
-      MPI_SUCCESS) {
-    MPI_Comm_set_attr(MPI_COMM_SELF, finalize_key_, this);
-  }
+  at_finalize_.emplace([this] { abandon(); });
   in_background([this] { channel_.together([&] { run_phases(channel_, phases_); }); });
 }
 

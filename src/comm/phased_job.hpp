@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "comm/comm.hpp"
+#include "comm/finalize_hook.hpp"
 
 namespace belay::detail {
 
@@ -54,8 +55,6 @@ class PhasedJob {
  private:
   /// Local, and never waits long for another rank.
   void abandon();
-  /// A program may end MPI while the thread is still using it. MPI then calls this first.
-  static int on_finalize(MPI_Comm, int, void* job, void*);
   /// Runs phases until it has handed long work to the thread.
   void run_until_long();
   template <class Task>
@@ -70,7 +69,7 @@ class PhasedJob {
   std::chrono::duration<double> background_{0};
   std::atomic<bool> working_ = false;
   std::thread thread_;
-  int finalize_key_ = MPI_KEYVAL_INVALID;
+  std::optional<FinalizeHook> at_finalize_;  // A program may end MPI while the thread uses it.
 };
 
 }  // namespace belay::detail

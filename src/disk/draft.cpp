@@ -109,6 +109,10 @@ void Draft::place_segments(const Comm& comm) {
     mine.insert(mine.end(), {order.node, static_cast<std::int64_t>(segment.blocks),
                              static_cast<std::int64_t>(segment.data_bytes)});
   }
+  // Ranks with fewer writers fill up with blanks.
+  constexpr std::int64_t blank = -1;
+  const std::size_t most_views = std::max(order.most_views, segments.size());
+  mine.resize(3 * most_views, blank);
   const auto all = comm.gather_on_first(mine);
   const std::size_t writers = all.size() / 3;
   const int asked = header.has(feature::subfiles) ? order.options.subfiles : 0;
@@ -116,6 +120,10 @@ void Draft::place_segments(const Comm& comm) {
   std::vector<std::uint64_t> ends{header_bytes};
   Comm::Words places;
   for (std::size_t writer = 0; writer < writers; ++writer) {
+    if (all[3 * writer] == blank) {
+      places.insert(places.end(), 2, blank);
+      continue;
+    }
     WriterRecord& segment = directory.emplace_back();
     if (asked == one_per_node) {
       segment.file = file_of_node.emplace(all[3 * writer], ends.size()).first->second;
@@ -132,7 +140,7 @@ void Draft::place_segments(const Comm& comm) {
   }
   header.catalog_offset = ends.front();
   catalog.subfile_bytes.assign(ends.begin() + 1, ends.end());
-  places = comm.scatter_from_first(places, 2 * segments.size());
+  places = comm.scatter_from_first(places, 2 * most_views);
   for (std::size_t view = 0; view < segments.size(); ++view) {
     segments[view].file = places[2 * view];
     segments[view].offset = places[(2 * view) + 1];

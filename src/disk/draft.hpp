@@ -16,7 +16,7 @@ struct Draft;
 
 /// What to write, and where.
 struct WriteOrder {
-  std::vector<const SnapshotView*> views;  ///< This rank's writers. All ranks have as many.
+  std::vector<const SnapshotView*> views;  ///< This rank's writers. For HDF5, all have as many.
   std::filesystem::path target;
   const DiskOptions& options;
   FileSystem& files;
@@ -29,6 +29,7 @@ struct WriteOrder {
   std::uint64_t number = 0;
   bool permanent = false;
   std::function<void(const Draft&)> publish{};
+  std::size_t most_views = 0;  ///< Of any rank, if they differ.
 };
 
 /// A checkpoint on its way to disk: what both formats share. Its steps come in this order.

@@ -8,6 +8,7 @@
 
 #include "base/fail.hpp"
 #include "base/process.hpp"
+#include "base/work_count.hpp"
 
 namespace belay::detail {
 namespace {
@@ -121,6 +122,7 @@ std::optional<ClaimSighting> wait_for_death(const Path& file, const ClaimOptions
                         file.parent_path().string(), claim->record->owner(), patience.count()));
       }
     }
+    count_work();  // This wait is bounded.
     std::this_thread::sleep_for(std::chrono::milliseconds(waited < time_to_die ? 20 : 200));
   }
   return std::nullopt;

@@ -13,6 +13,7 @@
 #include "base/fail.hpp"
 #include "base/text.hpp"
 #include "base/thread.hpp"
+#include "base/work_count.hpp"
 #include "io/node_memory.hpp"
 
 namespace belay::detail {
@@ -119,6 +120,7 @@ std::size_t PosixFile::read(std::uint64_t offset, std::span<std::byte> bytes) {
     });
     if (count < 0) fail_with_errno(errno, "read it", path_);
     done += count;
+    count_work();
     // An uncached read cannot go on from the middle of a page, where only the file's end puts it.
     if (count == 0 || (is_uncached_ && done % 4096 != 0)) break;
   }
@@ -132,6 +134,7 @@ void PosixFile::write(std::uint64_t offset, std::span<const std::byte> bytes) {
     if (count <= 0) fail_with_errno(count == 0 ? ENOSPC : errno, "write it", path_);
     bytes = bytes.subspan(count);
     offset += count;
+    count_work();
   }
 }
 

@@ -78,6 +78,8 @@ class Store {
 
   /// Local.
   [[nodiscard]] virtual Level level() const = 0;
+  /// Local. On this rank's node.
+  [[nodiscard]] virtual const std::filesystem::path& folder() const = 0;
 
   /// Starts to save. Only if !busy(). Even a save that is not in the background is ended by
   /// advance(). Lets go of the snapshot as soon as it can, and always on the caller's thread.

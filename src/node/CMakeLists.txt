@@ -1,8 +1,10 @@
 belay_add_layer(node
   SOURCES
+    gathered_images.cpp
     image.cpp
     image_reader.cpp
     inventory.cpp
+    left_run.cpp
     node_copies.cpp
     node_folders.cpp
     node_store.cpp

@@ -195,6 +195,15 @@ void write_image(const SnapshotView& snapshot, PartWriter& part, PartHeader head
 StoredImage::StoredImage(PartReader part)
     : part_(std::move(part)), manifest_(read_description(part_)), layout_(manifest_) {}
 
+void StoredImage::require_arrays_of(const Manifest& first) const {
+  if (std::ranges::equal(first.arrays, manifest_.arrays, [](const auto& a, const auto& b) {
+        return a.spec->name == b.spec->name && a.spec->stores_like(*b.spec) &&
+               (!a.spec->has(replicated) || a.rows == b.rows);
+      }))
+    return;
+  fail(ErrorCode::damaged, {.path = path()}, "it has other arrays than rank 0 saved");
+}
+
 void StoredImage::read(std::size_t array, std::uint64_t offset, std::span<std::byte> bytes) {
   const ImageLayout::Array& where = layout_.arrays[array];
   blaming(manifest_.arrays[array].spec->name, [&] {

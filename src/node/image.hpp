@@ -44,6 +44,8 @@ class StoredImage {
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
   [[nodiscard]] const ImageLayout& layout() const { return layout_; }
   [[nodiscard]] const std::filesystem::path& path() const { return part_.path(); }
+  /// Throws unless it has the arrays of the first rank's image.
+  void require_arrays_of(const Manifest& first) const;
   /// Verified. The range must lie within the array.
   void read(std::size_t array, std::uint64_t offset, std::span<std::byte> bytes);
 

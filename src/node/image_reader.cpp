@@ -84,12 +84,7 @@ class ImageReader final : public SnapshotReader {
   // As in a file, the attributes are those of rank 0. Returns this rank's rows.
   std::vector<std::int64_t> adopt(const Manifest& first) {
     const Manifest& mine = image_->manifest();
-    if (!std::ranges::equal(first.arrays, mine.arrays, [](const auto& a, const auto& b) {
-          return a.spec->name == b.spec->name && a.spec->stores_like(*b.spec) &&
-                 (!a.spec->has(replicated) || a.rows == b.rows);
-        })) {
-      fail(ErrorCode::damaged, {.path = image_->path()}, "it has other arrays than rank 0 saved");
-    }
+    image_->require_arrays_of(first);
     contents_ = {.info = mine.info,
                  .ranks = comm_.size(),
                  .schema_version = first.schema_version,

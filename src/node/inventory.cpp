@@ -50,19 +50,23 @@ void Inventory::read_headers() {
 
 std::vector<SlotCopy> Inventory::scan() {
   comm_.agree([&] { read_headers(); });
+  return committed_copies(comm_, parts_);
+}
+
+std::vector<SlotCopy> committed_copies(const Comm& comm, std::span<const FoundPart> parts) {
   std::vector<SlotCopy> copies;
   for (std::int64_t below = INT64_MAX;;) {
     SlotCopy mine;
-    for (const FoundPart& part : parts_) {
+    for (const FoundPart& part : parts) {
       if (!part.is_committed()) continue;
       const SlotCopy& copy = part.header->copy;
       if (copy.stamp < below && copy.stamp > mine.stamp) mine = copy;
     }
-    below = comm_.max(mine.stamp);
+    below = comm.max(mine.stamp);
     if (below == 0) break;
-    const int teller = comm_.first_rank(mine.stamp == below).value_or(0);
+    const int teller = comm.first_rank(mine.stamp == below).value_or(0);
     copies.push_back(
-        MessageReader(comm_.broadcast(MessageWriter().put(mine).bytes(), teller)).get<SlotCopy>());
+        MessageReader(comm.broadcast(MessageWriter().put(mine).bytes(), teller)).get<SlotCopy>());
   }
   std::ranges::sort(copies, &SlotCopy::is_newer_than);
   return copies;

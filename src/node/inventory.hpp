@@ -48,6 +48,8 @@ class Inventory {
   std::vector<FoundPart> parts_;
 };
 
+/// Collective. Those of which any process has found a committed part, newest first.
+std::vector<SlotCopy> committed_copies(const Comm& comm, std::span<const FoundPart> parts);
 bool is_among(std::span<const SlotCopy> copies, const SlotCopy& copy);
 
 }  // namespace belay::detail

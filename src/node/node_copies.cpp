@@ -14,19 +14,6 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t most_blocks_named = 16;  // Per file.
 
-std::vector<fs::path> run_folders_at(const fs::path& path, FileSystem& files) {
-  if (files.status(path).kind != FileStatus::Kind::folder) return {};
-  const std::string name = path.filename();
-  if (is_run_folder_name(name))
-    return is_own_folder(path) ? std::vector{path} : std::vector<fs::path>();
-  std::vector<fs::path> folders = find_run_folders(files, path, "");
-  if (!folders.empty() || !is_node_folder_name(name)) return folders;
-  for (const std::string& inner : files.list(path)) {
-    if (is_run_folder_name(inner) && is_own_folder(path / inner)) folders.push_back(path / inner);
-  }
-  return folders;
-}
-
 // A block of rests may hold several arrays.
 void name_arrays(const StoredImage& image, std::uint64_t block, const NodeDamage& damage,
                  std::vector<NodeDamage>& all) {

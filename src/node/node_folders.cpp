@@ -61,6 +61,31 @@ std::vector<fs::path> find_run_folders(FileSystem& files, const fs::path& root,
   return folders;
 }
 
+std::vector<fs::path> run_folders_at(const fs::path& path, FileSystem& files) {
+  if (files.status(path).kind != FileStatus::Kind::folder) return {};
+  const std::string name = path.filename();
+  if (is_run_folder_name(name))
+    return is_own_folder(path) ? std::vector{path} : std::vector<fs::path>();
+  std::vector<fs::path> folders = find_run_folders(files, path, "");
+  if (!folders.empty() || !is_node_folder_name(name)) return folders;
+  for (const std::string& inner : files.list(path)) {
+    if (is_run_folder_name(inner) && is_own_folder(path / inner)) folders.push_back(path / inner);
+  }
+  return folders;
+}
+
+void require_own_launch(const Comm& comm, const RefusedFolders& refused,
+                        const std::string& launch) {
+  comm.agree_on();  // Our own ranks may still be taking a claim over.
+  comm.agree([&] {
+    for (const auto& [folder, error] : refused) {
+      const auto owner = ClaimSighting::of(folder / node_lock_name);
+      // A full disk leaves a claim without a record, which cannot be told from one of ours.
+      if (owner && owner->record && owner->record->launch != launch) throw Error(error);
+    }
+  });
+}
+
 void remove_if_empty(const fs::path& folder) {
   ::rmdir(folder.c_str());
   const fs::path node = folder.parent_path();
@@ -144,7 +169,7 @@ void NodeFolders::settle(bool is_ours) {
 // Nodes that share a file system see each other's folders, and all try for those that no node of
 // this launch has. Whoever claims one has it.
 void NodeFolders::adopt_others(const Comm& comm, bool adopts) {
-  std::vector<std::pair<Path, Error>> refused;
+  RefusedFolders refused;
   comm.agree([&] {
     if (!adopts) return;
     for (const Path& folder : find_run_folders(files_, root_, own().filename())) {
@@ -159,13 +184,7 @@ void NodeFolders::adopt_others(const Comm& comm, bool adopts) {
       refused.emplace_back(folder, *error);
     }
   });
-  comm.agree([&] {
-    for (const auto& [folder, error] : refused) {
-      const auto owner = ClaimSighting::of(folder / node_lock_name);
-      // A full disk leaves a claim without a record, which cannot be told from one of ours.
-      if (owner && owner->record && owner->record->launch != claiming_.launch) throw Error(error);
-    }
-  });
+  require_own_launch(comm, refused, claiming_.launch);
   std::vector<Letter> letters;
   for (const int mate : std::span(mates_).subspan(1)) {
     for (const Path& folder : std::span(folders_).subspan(1)) letters.push_back({mate, folder});

@@ -72,6 +72,12 @@ class NodeFolders {
 std::vector<std::filesystem::path> find_run_folders(FileSystem& files,
                                                     const std::filesystem::path& root,
                                                     const std::string& run);
+/// The same for all runs, where `path` may also be the folder of one node or of one run.
+std::vector<std::filesystem::path> run_folders_at(const std::filesystem::path& path,
+                                                  FileSystem& files);
+using RefusedFolders = std::vector<std::pair<std::filesystem::path, Error>>;
+/// Collective. Throws the refusal of any claim that another launch holds. See ClaimOptions::launch.
+void require_own_launch(const Comm& comm, const RefusedFolders& refused, const std::string& launch);
 /// Removes a run's folder if it is empty, and then likewise its node's.
 void remove_if_empty(const std::filesystem::path& folder);
 

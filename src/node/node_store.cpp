@@ -40,6 +40,7 @@ class NodeStore final : public Store {
   ~NodeStore() override { stop_saving(); }
 
   Level level() const override { return Level::node; }
+  const std::filesystem::path& folder() const override { return folders_.own(); }
 
   std::vector<Candidate> candidates() override {
     require_idle();

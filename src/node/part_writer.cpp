@@ -1,5 +1,6 @@
 #include "node/part_writer.hpp"
 
+#include "base/work_count.hpp"
 #include "io/codec.hpp"
 
 namespace belay::detail {
@@ -49,6 +50,7 @@ void PartWriter::begin(PartHeader header, bool full) {
 std::uint64_t PartWriter::write(std::uint64_t block, std::span<const std::byte> bytes,
                                 std::optional<std::uint64_t> origin) {
   const std::uint64_t offset = part_header_bytes + (block * block_bytes);
+  count_work();
   std::byte* const destination = mapping_ != nullptr ? mapping_ + offset : nullptr;
   const std::uint64_t checksum =
       fastest_kernel()

@@ -2,22 +2,23 @@
 
 namespace belay::detail {
 
-Rebuild::Rebuild(const NodeSetting& setting, const SlotCopy& copy, Survey& survey,
-                 const std::filesystem::path& shown_path)
-    : setting_(setting), scheme_(copy.scheme), survey_(survey) {
-  const auto error = attempt([&] { setting_.comm.agree([&] { plan(shown_path); }); });
+Rebuild::Rebuild(const Comm& comm, const SlotCopy& copy, Survey& survey, int rank,
+                 std::uint64_t buffer_bytes, const std::filesystem::path& shown_path)
+    : comm_(comm), scheme_(copy.scheme), survey_(survey) {
+  const auto error = attempt([&] { comm_.agree([&] { plan(rank, buffer_bytes, shown_path); }); });
   if (!error) return;
   if (error->code() != ErrorCode::damaged) throw Error(*error);
   fail(error->code(), {.rank = error->rank(), .path = shown_path},
        "step {} cannot be recovered from the node level: {}", copy.info.step, error->cause());
 }
 
-void Rebuild::plan(const std::filesystem::path& shown_path) {
-  const int rank = setting_.comm.rank();
+void Rebuild::plan(int rank, std::uint64_t buffer_bytes, const std::filesystem::path& shown_path) {
+  if (rank == no_rank) return;
+  stripes_ = &survey_.stripes_of(rank);
   const bool is_found = survey_.images.contains(rank);
   if (is_found) mine_ = survey_.images.at(rank).image;
   for (int lane = 0; lane < scheme_.data && mine_.rank == no_rank; ++lane) {
-    if (!survey_.parities[lane].empty()) mine_ = sources_of(lane)[lane];
+    if (!(*stripes_)[lane].empty()) mine_ = sources_of(lane)[lane];
   }
   const auto give_up = [&](std::uint64_t block) {
     fail(ErrorCode::damaged, {.path = shown_path}, "{}, and {}",
@@ -29,7 +30,7 @@ void Rebuild::plan(const std::filesystem::path& shown_path) {
   };
   if (mine_.rank == no_rank) give_up(0);
 
-  const std::uint64_t most_rows = piece_bytes_for(scheme_, setting_.buffer_bytes) / block_bytes;
+  const std::uint64_t most_rows = piece_bytes_for(scheme_, buffer_bytes) / block_bytes;
   for (int lane = 0; lane < scheme_.data; ++lane) {
     const ImageLane range = lane_of(mine_, lane);
     for (std::uint64_t row = 0; row < block_count(range.bytes); ++row) {
@@ -56,11 +57,11 @@ std::optional<Rebuild::Inputs> Rebuild::inputs_for(int lane, std::uint64_t row) 
   };
   Inputs inputs;
   if (is_left(mine_, lane)) return inputs;
-  if (survey_.parities[lane].empty()) return std::nullopt;
+  if ((*stripes_)[lane].empty()) return std::nullopt;
   for (int other = 0; other < scheme_.data; ++other) {
     if (other != lane && is_left(sources_of(lane)[other], other)) inputs.push_back(other);
   }
-  for (const auto& [index, offer] : survey_.parities[lane]) {
+  for (const auto& [index, offer] : (*stripes_)[lane]) {
     if (offer.has(row)) inputs.push_back(scheme_.data + index);
     if (std::ssize(inputs) == scheme_.data) return inputs;
   }
@@ -83,7 +84,7 @@ std::vector<Parcel> Rebuild::pieces_of(const Run& run) const {
     if (input < scheme_.data) {
       pieces.push_back(piece_of(sources_of(run.lane)[input], input));
     } else {
-      const Offer& parity = survey_.parities[run.lane].at(input - scheme_.data);
+      const Offer& parity = (*stripes_)[run.lane].at(input - scheme_.data);
       pieces.push_back({parity.keeper, length, parity.source, from});
     }
   }
@@ -104,33 +105,33 @@ void Rebuild::write_run(const Run& run, std::span<std::byte* const> pieces, Part
   }
 }
 
-void Rebuild::run(PartWriter& image, PartHeader header) {
-  const Comm& comm = setting_.comm;
+void Rebuild::run(PartWriter* image, PartHeader header) {
   TransferPlan plan;
   ByRank<Parcel> orders;
   header.bytes = mine_.bytes;
-  image.begin(std::move(header), true);
+  if (image != nullptr) image->begin(std::move(header), true);
   decoded_.resize(block_bytes);
   for (const Run& run : runs_) {
     for (const Parcel& piece : plan.steps.emplace_back(pieces_of(run))) {
       if (piece.length != 0) orders[piece.peer].push_back(piece);
     }
   }
-  for (const auto& [peer, pieces] : exchange(comm, std::move(orders))) {
+  for (const auto& [peer, pieces] : detail::exchange(comm_, std::move(orders))) {
     for (const Parcel& piece : pieces) plan.sends.emplace_back(piece).peer = peer;
   }
   plan.fetch = [this](const Parcel& piece, std::span<std::byte> room) {
-    survey_.kept[piece.source].read_unverified(piece.offset, room);
+    survey_.kept[piece.source].reader.read_unverified(piece.offset, room);
     return room;
   };
   plan.consume = [&](std::size_t step, std::span<std::byte* const> pieces) {
-    write_run(runs_[step], pieces, image);
+    write_run(runs_[step], pieces, *image);
   };
-  transfer(comm, std::move(plan));
-  comm.agree([&] {
-    image.finish();
-    if (image.header().digest == mine_.digest) return;
-    fail(ErrorCode::damaged, {.path = image.path()}, "what was rebuilt is not what was saved");
+  transfer(comm_, std::move(plan));
+  comm_.agree([&] {
+    if (image == nullptr) return;
+    image->finish();
+    if (image->header().digest == mine_.digest) return;
+    fail(ErrorCode::damaged, {.path = image->path()}, "what was rebuilt is not what was saved");
   });
 }
 

@@ -18,6 +18,20 @@ std::vector<SlotCopy> staying_beside(const SlotTable& slots, const SlotCopy& cop
   return staying;
 }
 
+// Whether it is undamaged, and is what and where a save would make it now.
+bool is_in_order(const NodeSetting& setting, const Survey::Kept& part) {
+  const PartHeader& header = part.reader.header();
+  if (part.damage.any() || header.state != PartState::committed ||
+      header.copy.scheme != setting.placement.scheme || header.number >= setting.parts() ||
+      part.reader.path() != setting.path_of(header.copy.slot, header.number)) {
+    return false;
+  }
+  if (header.number == 0) return true;
+  const Duty& duty = setting.placement.duties[header.number - 1];
+  return header.parity_index == duty.parity_index &&
+         std::ranges::equal(header.sources, duty.sources, {}, &ImageFacts::rank);
+}
+
 void report(const Comm& comm, const SlotCopy& copy, const Rebuild& rebuild, const Log& log) {
   const auto decoded = static_cast<std::int64_t>(rebuild.decoded_bytes());
   std::array<std::int64_t, 2> totals{decoded, decoded > 0 ? 1 : 0};
@@ -41,17 +55,22 @@ std::unique_ptr<SnapshotReader> recover(const NodeSetting& setting, SlotTable& s
                                         const std::filesystem::path& shown_path, const Log& log) {
   const Comm& comm = setting.comm;
   if (const auto refusal = slots.rescan()) throw Error(*refusal);
-  Survey survey(setting, copy, slots.inventory().parts());
+  Survey survey(comm, setting.files, copy, slots.inventory().parts());
+  const std::optional<std::size_t> own_image = survey.whole_image(comm.rank());
   const auto read_as_found = [&] {
-    return make_image_reader(comm, [&] { return std::move(survey.kept[*survey.own_image]); });
+    return make_image_reader(comm, [&] { return std::move(survey.kept[*own_image].reader); });
   };
-  if (!comm.any(!survey.is_in_order)) {
+  const auto parts_in_order = std::ranges::count_if(
+      survey.kept, [&](const Survey::Kept& part) { return is_in_order(setting, part); });
+  if (!comm.any(parts_in_order != setting.parts())) {
     slots.set_condition(copy, SlotTable::Condition::sound);
     return read_as_found();
   }
+  survey.share(comm, std::identity());
   slots.distrust_slots();
   slots.set_condition(copy, SlotTable::Condition::broken);
-  Rebuild rebuild(setting, copy, survey, shown_path);
+
+  Rebuild rebuild(comm, copy, survey, comm.rank(), setting.buffer_bytes, shown_path);
   slots.set_condition(copy, SlotTable::Condition::unverified);
 
   SlotTable::Room room = slots.make_room(copy.info, staying_beside(slots, copy, keep));
@@ -62,7 +81,7 @@ std::unique_ptr<SnapshotReader> recover(const NodeSetting& setting, SlotTable& s
   const auto error = comm.attempt([&] {
     comm.agree([&] { slots.folders().mend(); });
     comm.agree(room.clear);
-    rebuild.run(image, setting.header_for(room.copy, 0));
+    rebuild.run(&image, setting.header_for(room.copy, 0));
     comm.agree([&] { image.seal(); });
     reader = make_image_reader(
         comm, [&] { return PartReader(setting.files, image.path(), image.header()); });
@@ -81,7 +100,7 @@ std::unique_ptr<SnapshotReader> recover(const NodeSetting& setting, SlotTable& s
   }
   // The run can go on without its redundancy, from files that are open even if they are removed.
   if (comm.any(!reader)) reader.reset();
-  if (!reader && comm.any(!survey.own_image)) throw Error(*error);
+  if (!reader && comm.any(!own_image)) throw Error(*error);
   slots.set_condition(copy, SlotTable::Condition::sound);
   log.warning("the redundancy of step {} could not be restored: {}", copy.info.step, error->what());
   return reader ? std::move(reader) : read_as_found();

@@ -44,19 +44,6 @@ void keep_better(std::map<int, Offer>& offers, int key, const Offer& offer) {
   if (!is_new && offer.damaged.size() < held->second.damaged.size()) held->second = offer;
 }
 
-bool is_as_placed(const NodeSetting& setting, const FoundPart& part) {
-  const PartHeader& header = *part.header;
-  if (!part.is_committed() || header.copy.scheme != setting.placement.scheme ||
-      header.number >= setting.parts() ||
-      part.path != setting.path_of(header.copy.slot, header.number)) {
-    return false;
-  }
-  if (header.number == 0) return true;
-  const Duty& duty = setting.placement.duties[header.number - 1];
-  return header.parity_index == duty.parity_index &&
-         std::ranges::equal(header.sources, duty.sources, {}, &ImageFacts::rank);
-}
-
 // A sound header of the copy, as a copy from another run's folder might not be.
 bool belongs(const FoundPart& part, const SlotCopy& copy) {
   return part.is_of(copy) && part.header->copy.ranks == copy.ranks &&
@@ -65,54 +52,62 @@ bool belongs(const FoundPart& part, const SlotCopy& copy) {
 
 }  // namespace
 
-Survey::Survey(const NodeSetting& setting, const SlotCopy& copy, std::span<const FoundPart> found)
-    : parities(copy.scheme.data) {
-  const Comm& comm = setting.comm;
-  std::vector<Letter> letters;
-  int parts_in_order = 0;
-  const auto offer_part = [&](const FoundPart& part) {
-    const PartHeader& header = *part.header;
-    PartReader reader(setting.files, part.path, header);
+Survey::Survey(const Comm& comm, FileSystem& files, const SlotCopy& copy,
+               std::span<const FoundPart> found)
+    : lanes_(copy.scheme.data) {
+  const auto keep = [&](const FoundPart& part) {
+    PartReader reader(files, part.path, *part.header);
     PartDamage damage = reader.check();
-    if (!damage.any() && is_as_placed(setting, part)) ++parts_in_order;
-    const ImageFacts facts{header.rank, header.bytes, header.digest};
-    const bool is_image = header.number == 0;
-    if (is_image && header.rank == comm.rank() && damage.blocks.empty()) own_image = kept.size();
-    const std::string text =
-        text_of({comm.rank(), kept.size(), is_image ? facts : ImageFacts{}, header.parity_index,
-                 header.sources, std::move(damage.blocks)});
-    kept.push_back(std::move(reader));
-    for (const ImageFacts& concerned : is_image ? std::vector{facts} : header.sources) {
-      if (concerned.rank != no_rank) letters.push_back({concerned.rank, text});
-    }
+    if (part.name.number == 0 && damage.blocks.empty()) whole_images_[part.name.rank] = kept.size();
+    kept.push_back({std::move(reader), std::move(damage)});
   };
   comm.agree([&] {
     for (const FoundPart& part : found) {
       if (!belongs(part, copy)) continue;
       // A part that cannot be read is a part that is lost.
-      const auto error = attempt([&] { offer_part(part); });
+      const auto error = attempt([&] { keep(part); });
       if (error && error->code() == ErrorCode::out_of_memory) throw Error(*error);
     }
   });
-  is_in_order = parts_in_order == setting.parts();
-  share(comm, std::move(letters));
 }
 
-// Each rank hears of its own image and of its stripes' parity, and then passes on the former.
-void Survey::share(const Comm& comm, std::vector<Letter> letters) {
-  std::set<int> stripe_mates;
+std::optional<std::size_t> Survey::whole_image(int rank) const {
+  const auto found = whole_images_.find(rank);
+  return found != whole_images_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+// Each home hears of its images and of their stripes' parity, and then passes on the former.
+void Survey::share(const Comm& comm, const std::function<int(int)>& home_of) {
+  std::vector<Letter> letters;
+  for (std::size_t source = 0; source < kept.size(); ++source) {
+    const PartHeader& header = kept[source].reader.header();
+    const ImageFacts facts{header.rank, header.bytes, header.digest};
+    const bool is_image = header.number == 0;
+    const std::string text =
+        text_of({comm.rank(), source, is_image ? facts : ImageFacts{}, header.parity_index,
+                 header.sources, kept[source].damage.blocks});
+    for (const ImageFacts& concerned : is_image ? std::vector{facts} : header.sources) {
+      if (concerned.rank != no_rank) letters.push_back({home_of(concerned.rank), text});
+    }
+  }
+
+  std::set<std::pair<int, int>> mates;  // An image here, and the home of another in its stripe.
   for (const Offer& offer : deliver_offers(comm, std::move(letters))) {
     if (offer.image.rank != no_rank) keep_better(images, offer.image.rank, offer);
     for (std::size_t lane = 0; lane < offer.sources.size(); ++lane) {
-      const int source = offer.sources[lane].rank;
-      if (source == comm.rank()) keep_better(parities[lane], offer.parity_index, offer);
-      if (source != comm.rank() && source != no_rank) stripe_mates.insert(source);
+      const int rank = offer.sources[lane].rank;
+      if (rank == no_rank || home_of(rank) != comm.rank()) continue;
+      keep_better(stripes_of(rank)[lane], offer.parity_index, offer);
+      for (const ImageFacts& other : offer.sources) {
+        if (other.rank != no_rank && home_of(other.rank) != comm.rank())
+          mates.emplace(rank, home_of(other.rank));
+      }
     }
   }
 
   std::vector<Letter> passed_on;
-  if (const auto mine = images.find(comm.rank()); mine != images.end()) {
-    for (const int mate : stripe_mates) passed_on.push_back({mate, text_of(mine->second)});
+  for (const auto& [rank, home] : mates) {
+    if (images.contains(rank)) passed_on.push_back({home, text_of(images.at(rank))});
   }
   for (const Offer& offer : deliver_offers(comm, std::move(passed_on))) {
     images.emplace(offer.image.rank, offer);

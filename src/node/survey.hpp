@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include <functional>
 #include "comm/exchange.hpp"
 #include "node/part_reader.hpp"
 #include "node/slot.hpp"
@@ -25,22 +26,34 @@ struct Offer {
   }
 };
 
-/// What is left of a copy, as far as it concerns this rank: its own image, and the other parts
-/// of the stripes that the image is in.
+/// What is left of a copy, as far as it concerns the images that are at home on this process: they
+/// themselves, and the other parts of the stripes that they are in.
 struct Survey {
-  /// Collective. Every rank reads all of the copy's parts that it looks after.
-  Survey(const NodeSetting& setting, const SlotCopy& copy, std::span<const FoundPart> found);
+  using Stripes = std::vector<std::map<int, Offer>>;  ///< Per lane, by parity index.
+  struct Kept {
+    PartReader reader;
+    PartDamage damage;
+  };
 
-  std::vector<PartReader> kept;
-  std::map<int, Offer> images;                 ///< By rank.
-  std::vector<std::map<int, Offer>> parities;  ///< Per lane, by parity index.
-  /// This rank's parts are undamaged, and are what and where a save would make them now.
-  bool is_in_order = false;
-  /// Its place in `kept`, if this rank has its own image with no damaged block.
-  std::optional<std::size_t> own_image;
+  /// Collective. Every process reads all of the copy's parts that it has found.
+  Survey(const Comm& comm, FileSystem& files, const SlotCopy& copy,
+         std::span<const FoundPart> found);
+  /// Collective. `home_of` gives the process that wants a rank's image.
+  void share(const Comm& comm, const std::function<int(int rank)>& home_of);
+
+  /// Its place in `kept`, if this process has that image with no damaged block.
+  [[nodiscard]] std::optional<std::size_t> whole_image(int rank) const;
+  [[nodiscard]] Stripes& stripes_of(int rank) {
+    return parities_.try_emplace(rank, lanes_).first->second;
+  }
+
+  std::vector<Kept> kept;
+  std::map<int, Offer> images;  ///< By rank.
 
  private:
-  void share(const Comm& comm, std::vector<Letter> letters);
+  std::size_t lanes_;
+  std::map<int, Stripes> parities_;
+  std::map<int, std::size_t> whole_images_;
 };
 
 }  // namespace belay::detail

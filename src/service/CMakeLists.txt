@@ -4,8 +4,10 @@ belay_add_layer(service
     consistency.cpp
     engine.cpp
     examiner.cpp
+    flush.cpp
     judge.cpp
     low_level.cpp
+    observing/heartbeat.cpp
     observing/job_statistics.cpp
     observing/meter.cpp
     observing/trace.cpp
@@ -26,4 +28,4 @@ belay_add_layer(service
     saver.cpp
     service.cpp
     steps.cpp
-  USES base comm encode boxes io device mallocplus memory disk restore levels)
+  USES base comm encode boxes io device mallocplus memory disk node restore levels)

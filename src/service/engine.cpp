@@ -24,17 +24,21 @@ Service Engine::make_service(MPI_Comm comm, Registry& state, Options options, Pl
   const DefaultFloatEnv float_env;
   Comm own = Comm(comm).duplicate();
   std::unique_ptr<Engine> engine;
+  std::shared_ptr<Heartbeat> heartbeat;
   const auto error = own.attempt([&] {
     if (!platform.files) platform.files = make_posix_file_system();
+    heartbeat = std::make_shared<Heartbeat>();
+    const auto supervisor_age = heartbeat->open(own, Log(options.logger, own.rank()));
     if (!platform.seconds) {
       platform.seconds = steady_seconds;
-      platform.launched_at = steady_seconds() - process_age();
+      platform.launched_at = steady_seconds() - supervisor_age.value_or(process_age());
     }
     if (own.any(options.read_environment)) options = configure(own.handle(), std::move(options));
     require_same_options(own, options);
     own.agree([&] { validate_options(options); });
     const std::uint64_t budget = budget_of_rank(own, options.memory);
-    engine = std::make_unique<Engine>(own, state, std::move(options), std::move(platform), budget);
+    engine = std::make_unique<Engine>(own, state, std::move(options), std::move(platform), budget,
+                                      heartbeat);
     Job& job = engine->job;
     engine->levels.open_stores(job.log, *job.platform.files);
     job.trace.open(job.comm, job.options.trace, *job.platform.files, job.log);
@@ -45,21 +49,59 @@ Service Engine::make_service(MPI_Comm comm, Registry& state, Options options, Pl
     return Service(std::move(engine));
   }
   if (engine) engine->levels.drop_stores();
+  if (heartbeat) heartbeat->update([&](Standing& now) { now.error = error; });
+  if (heartbeat) heartbeat->leave();
   own.agree_on();  // The next job may follow at once.
   own.free();
   throw Error(*error);
 }
 
 Engine::Engine(Comm comm, Registry& state, Options options, Platform platform,
-               std::uint64_t memory_budget)
+               std::uint64_t memory_budget, std::shared_ptr<Heartbeat> heartbeat)
     : registry(state),
-      job{std::move(comm), Access::table(state), std::move(options), std::move(platform)},
+      job{std::move(comm), Access::table(state), std::move(options), std::move(platform),
+          std::move(heartbeat)},
       levels(job.comm, job.options, memory_budget, *job.table, [this] { saver.drain(); }) {}
 
 void Engine::require_idle() const {
   if (job.lineage.phase() == Lineage::Phase::closed)
     fail(ErrorCode::invalid_call, "the service has been closed");
   if (is_inside_) fail(ErrorCode::invalid_call, "a callback cannot make a collective call");
+}
+
+void Engine::begin_call() {
+  is_inside_ = true;
+  call_error_.reset();
+  job.meter.begin_call();
+  job.heartbeat->update([](Standing& now) { now.is_in_call = true; });
+}
+
+void Engine::end_call() {
+  is_inside_ = false;
+  job.heartbeat->update([&](Standing& now) {
+    ++now.calls;
+    now.is_in_call = false;
+    if (!now.is_open) return;
+    // Waiting, or asking for statistics, does not make up for a failure.
+    if (call_error_ || job.lineage.phase() == Lineage::Phase::running) now.error = call_error_;
+    if (job.lineage.has_begun()) now.step = job.lineage.step();
+    if (now.first < 0) now.first = now.step;
+    const auto stored = [&](Level level) {
+      return levels.last_saved(level) ? levels.last_saved(level)->step : -1;
+    };
+    now.stored = std::max(stored(Level::node), stored(Level::disk));
+    if (levels.disk() != nullptr && now.disk.empty()) now.disk = levels.disk()->folder();
+    if (const auto* node = static_cast<StoredLevel*>(levels.find(Level::node)))
+      now.node = node->store().folder();
+    // Other errors leave the application a choice, so they count once it has left.
+    const bool is_final = now.error && is_lasting(*now.error) &&
+                          (!job.lineage.has_begun() || now.error->code() == ErrorCode::gave_up ||
+                           now.error->code() == ErrorCode::nothing_to_restore);
+    now.verdict = is_final ? Standing::Verdict::gave_up : Standing::Verdict::none;
+    if (!pacer.stop_reason()) return;
+    now.stopped_at = stored(Level::disk);
+    now.verdict = call_error_ || is_final ? Standing::Verdict::gave_up : Standing::Verdict::stopped;
+  });
 }
 
 void Engine::require_finished() const {
@@ -201,8 +243,19 @@ void Engine::close(bool run_completed) {
   // Codes also close on their way out after an error, perhaps on only some ranks.
   const bool is_unfinished = job.lineage.phase() != Lineage::Phase::running || job.table->invalid ||
                              pacer.stop_reason() || std::uncaught_exceptions() > 0;
-  shut_down(run_completed && !job.comm.any(is_unfinished));
-  saver.throw_failure();
+  const bool is_stalled = job.lineage.phase() != Lineage::Phase::running;
+  const bool is_complete = run_completed && !job.comm.any(is_unfinished);
+  shut_down(is_complete);
+  const auto failure = attempt([&] { saver.throw_failure(); });
+  job.heartbeat->update([&](Standing& now) {
+    using enum Standing::Verdict;
+    now.is_open = false;
+    if (failure) now.error = failure;
+    if (is_complete) now.verdict = failure ? gave_up : completed;
+    if (now.verdict != none || (now.error && !is_lasting(*now.error))) return;
+    now.verdict = run_completed || is_stalled || failure ? gave_up : stopped;
+  });
+  if (failure) throw Error(*failure);
 }
 
 void Engine::shut_down(bool run_completed) {

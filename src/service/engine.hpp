@@ -18,21 +18,21 @@ class Engine {
   static Engine& of(const Service& service) { return service.engine(); }
 
   Engine(Comm comm, Registry& state, Options options, Platform platform,
-         std::uint64_t memory_budget);
+         std::uint64_t memory_budget, std::shared_ptr<Heartbeat> heartbeat);
 
   /// Runs a call, unless the service is closed or the caller is one of its callbacks.
   template <class Member, class... Args>
   decltype(auto) enter(Member call, const Args&... args) {
     require_idle();
     const DefaultFloatEnv float_env;
-    const std::unique_ptr<bool, decltype([](bool* flag) { *flag = false; })> inside(
-        &(is_inside_ = true));
-    job.meter.begin_call();
+    begin_call();
+    const std::unique_ptr<Engine, decltype([](Engine* self) { self->end_call(); })> ending(this);
     try {
       return (this->*call)(args...);
     } catch (...) {
       job.lineage.stall();
-      throw current_error();
+      call_error_ = current_error();
+      throw Error(*call_error_);
     }
   }
 
@@ -80,6 +80,9 @@ class Engine {
   };
 
   void require_idle() const;
+  void begin_call();
+  /// Tells the supervisor where the call has left the run.
+  void end_call();
   void require_finished() const;
   /// The ballot, and the background work that it allows.
   Tally open_call(const Vote& vote);
@@ -106,6 +109,7 @@ class Engine {
 
   std::optional<Requested> unfinished_;  // Between begin_snapshot and commit_snapshot.
   bool is_inside_ = false;
+  std::optional<Error> call_error_;
 };
 
 }  // namespace belay::detail

@@ -6,6 +6,7 @@
 #include "mallocplus/entry_table.hpp"
 #include "memory/pass.hpp"
 #include "service/lineage.hpp"
+#include "service/observing/heartbeat.hpp"
 #include "service/observing/meter.hpp"
 
 namespace belay::detail {
@@ -24,6 +25,7 @@ struct Job {
   std::shared_ptr<EntryTable> table;
   Options options;
   Platform platform;
+  std::shared_ptr<Heartbeat> heartbeat;
   Log log{options.logger, comm.rank()};
   Pass pass{options.memory.threads};
   Lineage lineage{};

@@ -41,6 +41,12 @@ void cancel_snapshot(Service& service) {
   detail::Engine::of(service).enter(&detail::Engine::cancel_snapshot);
 }
 
+bool report_progress(Service& service) {
+  detail::Heartbeat& heartbeat = *detail::Engine::of(service).job.heartbeat;
+  heartbeat.update([](detail::Standing& now) { ++now.calls; });
+  return heartbeat.has_stop_request();
+}
+
 int add_node_store(Service& service, const NodeOptions& options) {
   return detail::Engine::of(service).enter(&detail::Engine::add_node_store, options);
 }

@@ -152,7 +152,10 @@ void Service::suspend() {
 }
 
 std::int64_t Service::step() const { return engine().job.lineage.step(); }
-std::optional<StopReason> Service::stop_reason() const { return engine().pacer.stop_reason(); }
+std::optional<StopReason> Service::stop_reason() const {
+  engine().job.heartbeat->update([](detail::Standing& now) { now.heeds_stops = true; });
+  return engine().pacer.stop_reason();
+}
 void Service::clear_stop() { engine().pacer.clear_stop(); }
 Interval Service::interval(Level level) const { return engine().pacer.interval(level); }
 

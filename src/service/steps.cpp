@@ -89,6 +89,14 @@ Fall Engine::take_fall(std::int64_t failed_step, Outcome& outcome) {
   if (const auto error = attempt([&] { fall = recovery.take_fall(failed_step, outcome); })) {
     job.trace.span("give up", since, job.now(), {.step = failed_step, .note = error->what()});
     job.trace.flush();
+    // An uncaught error ends the job, and rank 0 must have had its say by then.
+    if (job.heartbeat->is_on() && is_lasting(*error)) {
+      job.heartbeat->update([&](Standing& now) {
+        now.error = error;
+        now.verdict = Standing::Verdict::gave_up;
+      });
+      job.comm.agree_on();
+    }
     throw Error(*error);
   }
   fmt::memory_buffer note;  // On the stack, since nothing here may throw on one rank.

@@ -30,8 +30,9 @@ set_tests_properties(clamr_node_test.thorough PROPERTIES TIMEOUT 1200 LABELS slo
                      ENVIRONMENT "${belay_test_environment};BELAY_TEST_THOROUGH=1")
 
 belay_add_test(storm_test SOURCES storm_test.cpp SERIAL LINKS belay_test_node belay_test_launch)
-add_dependencies(storm_test clamr_mini)
-target_compile_definitions(storm_test PRIVATE CLAMR_MINI="$<TARGET_FILE:clamr_mini>")
+add_dependencies(storm_test clamr_mini belay_tool)
+target_compile_definitions(storm_test PRIVATE CLAMR_MINI="$<TARGET_FILE:clamr_mini>"
+                           BELAY_TOOL="$<TARGET_FILE:belay_tool>")
 add_test(NAME storm_test.long CONFIGURATIONS slow COMMAND storm_test)
 set_tests_properties(storm_test.long PROPERTIES TIMEOUT 3000 LABELS slow
                      ENVIRONMENT "${belay_test_environment};BELAY_STORM_FAULTS=1000")

@@ -58,7 +58,7 @@ TEST(Flags, BadOnesAreNamed) {
            {"--problem {}", "'{}'"},
            {"--problem dam --initial-state a", "--problem"},
            {"-R a --initial-state b", "excludes"},
-           {"-R a --resume", "excludes"},
+
            {"--device tpu", "'tpu'"},
            {"-c -1", "-c must"},
            {"--wall-time 0", "--wall-time must"},

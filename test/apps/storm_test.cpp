@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <map>
 #include <numeric>
 #include <random>
@@ -84,7 +85,7 @@ class StormRun {
       const bool is_calm = launches == launches_with_faults;
       survey_nodes();
       if (!is_calm && launches > 0) harm_what_is_stored();
-      launch_once(is_calm);
+      !is_calm&& one_in(5) ? launch_supervised() : launch_once(is_calm);
     }
   }
 
@@ -240,6 +241,66 @@ class StormRun {
         is_timed || std::ranges::any_of(
                         command, [](const std::string& word) { return word.starts_with("kill@"); });
     judge_end(outcome, recoverable.has_value(), is_disk_full || is_node_full, may_be_killed);
+  }
+
+  // Each of its launches but the last meets a kill or a hang, and it may be killed itself.
+  void launch_supervised() {
+    const std::optional<std::int64_t> recoverable = recoverable_step();
+    std::vector<std::string> faults;
+    for (int step = static_cast<int>(recoverable.value_or(0)), left = between(1, 2); left > 0;
+         --left) {
+      faults.push_back(fmt::format("{}@{}:{}", one_in(4) ? "hang" : "kill", step += between(2, 30),
+                                   between(0, ranks_ - 1)));
+    }
+    const std::string job = fmt::format(
+        R"(faults=({} kill@999); exec "$@" --inject ${{faults[BELAY_LAUNCH - 1]:-kill@999}})",
+        fmt::join(faults, " "));
+    const bool is_timed = one_in(3);
+    std::vector<std::string> command{
+        "timeout",
+        "--foreground",
+        "-s",
+        "KILL",
+        std::to_string(is_timed ? launch_seconds_ * between(50, 300) / 100 : 0),
+        BELAY_TOOL,
+        "run",
+        "--hang-after",
+        std::to_string(2 + (5 * launch_seconds_)),
+        "--attempts",
+        "5",
+        "--",
+        "bash",
+        "-c",
+        job,
+        "job",
+        mpiexec(),
+        "-n",
+        std::to_string(ranks_),
+        "env",
+        fmt::format("LD_PRELOAD={}", polite_polling())};
+    for (const auto& words : {storm_problem, flags_})
+      command.insert(command.end(), words.begin(), words.end());
+    const Outcome outcome =
+        launch(command, {.directory = folder_.path(), .environment = environment_});
+    history_ += fmt::format("$ {} {}\n{}{}exit {}\n", fmt::join(environment_, " "),
+                            fmt::join(command, " "), outcome.out, outcome.err, outcome.exit_code);
+    SCOPED_TRACE(history_);
+    count_what_struck(outcome);
+    for (const char* ending : {"died", "hung"}) {
+      for (int number = 1; number <= 5; ++number)
+        faults_[fmt::format("{} under belay run", ending)] +=
+            occurrences(outcome.err, fmt::format("launch {} {}", number, ending));
+    }
+    if (outcome.exit_code == 128 + SIGKILL && is_timed) {
+      note("killed supervisor");
+      const Outcome waited =
+          launch({"bash", "-c", "while compgen -G '.belay-run*'; do sleep 0.05; done"},
+                 {.directory = folder_.path(), .timeout_seconds = 20});
+      EXPECT_EQ(waited.exit_code, 0) << "its job lives on";
+      return;
+    }
+    judge_end(outcome, recoverable.has_value(), false, true);
+    EXPECT_TRUE(has_ended_) << "it has not seen the run to its end";
   }
 
   void count_what_struck(const Outcome& outcome) {

@@ -58,6 +58,9 @@ Outcome launch(const std::vector<std::string>& command, const Launch& how) {
           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
 }
 
+const char* mpiexec() { return BELAY_MPIEXEC; }
+const char* polite_polling() { return BELAY_PRELOAD; }
+
 int occurrences(const std::string& text, std::string_view part) {
   int count = 0;
   for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;

@@ -24,6 +24,10 @@ struct Launch {
 /// Runs a program to its end, with no shell in between.
 Outcome launch(const std::vector<std::string>& command, const Launch& how = {});
 
+/// For commands that a test puts together itself. The second is to be preloaded into the ranks.
+const char* mpiexec();
+const char* polite_polling();
+
 /// How often `part` stands in a program's output.
 int occurrences(const std::string& text, std::string_view part);
 

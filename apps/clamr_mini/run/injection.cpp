@@ -1,6 +1,7 @@
 #include "run/injection.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <belay/fault_injection.hpp>
 #include <bit>
@@ -71,6 +72,9 @@ void Injector::strike(std::int64_t step, State& state, const Solver& solver,
     if (injection.kind == Injection::Kind::kill) {
       service.wait();
       if (team_.rank() == injection.rank) std::raise(SIGKILL);
+    } else if (injection.kind == Injection::Kind::hang) {
+      service.wait();
+      while (team_.rank() == injection.rank) pause();
     } else if (injection.kind == Injection::Kind::snapshot) {
       damage_snapshot(injection, service);
     } else {

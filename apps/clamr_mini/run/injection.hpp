@@ -9,7 +9,7 @@
 namespace clamr {
 
 struct Injection {
-  enum class Kind { nan, bitflip, mass, snapshot, kill };
+  enum class Kind { nan, bitflip, mass, snapshot, kill, hang };
 
   Kind kind = Kind::nan;
   std::int64_t step = 0;

@@ -61,7 +61,10 @@ std::optional<belay::SnapshotCopy> Origin::restore(belay::Service& service) {
     }
   };
   try {
-    if (settings_.resume) return service.try_resume(restorer);
+    if (settings_.resume) {
+      const auto resumed = service.try_resume(restorer);
+      if (resumed || settings_.restart.empty()) return resumed;
+    }
     return service.restart(settings_.restart, restorer);
   } catch (const belay::Error&) {
     if (misuse) throw UsageError(*misuse);

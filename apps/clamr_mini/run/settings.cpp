@@ -51,7 +51,8 @@ Injection injection(const std::string& text, int ranks) {
                               {"bitflip", Kind::bitflip},
                               {"mass", Kind::mass},
                               {"snapshot", Kind::snapshot},
-                              {"kill", Kind::kill}});
+                              {"kill", Kind::kill},
+                              {"hang", Kind::hang}});
   result.step = number<std::int64_t>("the step of --inject", text.substr(at + 1, colon - at - 1), 0,
                                      belay::limits::step);
   if (colon != std::string::npos) {
@@ -176,7 +177,8 @@ void declare_flags(CLI::App& app, Settings& into, int ranks) {
   flags.add_whole_option("--snapshot-threads", "N", {"memory.threads"}, 1, belay::limits::threads,
                          "Threads on each rank that check and hash (1)");
   flags.add(
-      "--inject", "KIND@STEP[:RANK]", "One fault: nan, bitflip, mass, snapshot or kill; repeatable",
+      "--inject", "KIND@STEP[:RANK]",
+      "One fault: nan, bitflip, mass, snapshot, kill or hang; repeatable",
       [&into, ranks](const auto& text) { into.injections.push_back(injection(text, ranks)); });
   flags.add_switch("--replay-check", into.replay_check,
                    "Take every step twice, and fail if the results differ");
@@ -192,9 +194,8 @@ void declare_flags(CLI::App& app, Settings& into, int ranks) {
       flags.add_path("-R", "PATH", into.restart,
                      "Restart from this file, or this folder's newest good checkpoint");
   restart->excludes(initial_state);
-  flags
-      .add_switch("--resume", into.resume, "Go on from the newest good copy, if there ever was one")
-      ->excludes(restart);
+  flags.add_switch("--resume", into.resume,
+                   "Go on from the newest good copy if there ever was one, before -R");
   flags.add_seconds("--wall-time", {"stop.wall_time"},
                     "Checkpoint and stop in time; SIGTERM and SIGUSR1 do so at once");
   flags.add_path("--stop-file", "FILE", into.stop_file, "Checkpoint and stop once this exists");

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "belay/low_level.hpp"
 #include "belay/node_copies.hpp"
 #include "common.hpp"
 #include "topology.hpp"
@@ -193,6 +192,7 @@ void Levels::move_to_disk() {
 }
 
 void Levels::close(bool keeps_node_copies) {
+  service_.clear_stop();  // The program has reached its end.
   keeps_node_copies ? service_.suspend() : service_.close();
   if (keeps_node_copies || !has_ever_failed_) return;
   // After a failure the service may leave its node copies, but FTI_Finalize ends the run for good.

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "belay/low_level.hpp"
 #include "belay/service.hpp"
 #include "config.hpp"
 #include "packer.hpp"
@@ -43,6 +44,8 @@ class Levels {
   [[nodiscard]] const std::optional<Saved>& saved() const { return saved_; }
   /// Local.
   void read(int id, std::span<std::byte> destination);
+  /// Local.
+  bool report_progress() { return belay::report_progress(service_); }
 
   /// Puts the last checkpoint on the disk level, unless it is there.
   void move_to_disk();

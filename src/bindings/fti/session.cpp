@@ -113,7 +113,7 @@ void Session::checkpoint(int id, int level) {
 }
 
 bool Session::checkpoint_if_due() {
-  const int level = timetable_.due_level(comm_);
+  const int level = timetable_.due_level(comm_, levels_.report_progress());
   if (level == 0) return false;
   checkpoint(next_timed_id_, level);
   ++next_timed_id_;

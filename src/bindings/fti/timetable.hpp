@@ -19,19 +19,22 @@ class Timetable {
         speed_(config.fast_forward),
         longest_stride_(config.max_sync_intv > 0 ? config.max_sync_intv : 512) {}
 
-  /// Collective. The highest level whose interval has ended since the last look, or 0.
-  int due_level(MPI_Comm comm) {
+  /// Collective. The highest level whose interval has ended since the last look, or 0. All are due
+  /// if any rank `must_stop`.
+  int due_level(MPI_Comm comm, bool must_stop) {
     if (--calls_left_ > 0) return 0;
     const auto now = std::chrono::steady_clock::now();
     if (stride_ == 0) start_ = now;
-    double elapsed = std::chrono::duration<double>(now - start_).count() * speed_ / 60;
-    MPI_Allreduce(MPI_IN_PLACE, &elapsed, 1, MPI_DOUBLE, MPI_MAX, comm);
+    std::array votes{std::chrono::duration<double>(now - start_).count() * speed_ / 60,
+                     must_stop ? 1.0 : 0.0};
+    MPI_Allreduce(MPI_IN_PLACE, votes.data(), votes.size(), MPI_DOUBLE, MPI_MAX, comm);
+    const auto [elapsed, stops] = votes;
 
-    int due = 0;
+    int due = stops > 0 ? 4 : 0;
     for (int row = 0; row < std::ssize(minutes_); ++row) {
       const int interval = minutes_[row];
       if (interval > 0 && std::floor(elapsed / interval) > std::floor(elapsed_ / interval)) {
-        due = std::min(row + 1, 4);
+        due = std::max(due, std::min(row + 1, 4));
       }
     }
     const double calls_per_look = stride_ / std::max(60 * (elapsed - elapsed_), 0.5);

@@ -59,6 +59,22 @@ void DiskStore::prepare_save() {
 }
 
 std::vector<Phase> DiskStore::plan_save(const SnapshotView& snapshot, SaveFlags& flags) {
+  return checkpoint_phases(draft_.emplace(comm_, order_to_commit(snapshot, flags)));
+}
+
+void DiskStore::save_from(std::span<const SnapshotView* const> writers) {
+  const std::int64_t most_writers = comm_.max(std::ssize(writers));
+  prepare_save();
+  write_now(comm_, [&](SaveFlags& flags) {
+    WriteOrder order = order_to_commit(*writers.front(), flags);
+    order.views.assign(writers.begin(), writers.end());
+    order.most_views = most_writers;
+    return order;
+  });
+  pass_on_warnings();
+}
+
+WriteOrder DiskStore::order_to_commit(const SnapshotView& snapshot, SaveFlags& flags) {
   if (folder_error_) throw Error(*folder_error_);
   WriteOrder order = order_for(snapshot, flags);
   if (folder_) order.number = folder_->number_for(snapshot.manifest().info);
@@ -73,7 +89,7 @@ std::vector<Phase> DiskStore::plan_save(const SnapshotView& snapshot, SaveFlags&
          .storage = storage_of(draft.header, draft.catalog, files_.status(draft.partial).bytes)},
         pinned_id());
   };
-  return checkpoint_phases(draft_.emplace(comm_, std::move(order)));
+  return order;
 }
 
 bool DiskStore::end_save(std::optional<Error>& error) {

@@ -16,6 +16,7 @@ class DiskStore final : public Store {
   ~DiskStore() override;
 
   [[nodiscard]] Level level() const override { return Level::disk; }
+  [[nodiscard]] const std::filesystem::path& folder() const override { return options_.directory; }
   std::vector<Candidate> candidates() override;
   std::unique_ptr<SnapshotReader> open(const Candidate& candidate) override;
   void begin_restore(const Candidate& candidate) override;
@@ -25,6 +26,8 @@ class DiskStore final : public Store {
 
   /// Synchronous, and only if !busy(). Its name is never resumed, removed or overwritten.
   void save_failed_state(const SnapshotView& snapshot);
+  /// Synchronous, and only if !busy(). Each rank stands for one or more writers in a row.
+  void save_from(std::span<const SnapshotView* const> writers);
   /// Whether this launch has had to make the folder.
   [[nodiscard]] bool was_missing() const;
 
@@ -41,6 +44,7 @@ class DiskStore final : public Store {
   void pass_on_warnings();
   [[nodiscard]] CheckpointName name_of(const SnapshotView& snapshot) const;
   [[nodiscard]] WriteOrder order_for(const SnapshotView& snapshot, SaveFlags& flags) const;
+  [[nodiscard]] WriteOrder order_to_commit(const SnapshotView& snapshot, SaveFlags& flags);
 
   DiskOptions options_;
   Log log_;

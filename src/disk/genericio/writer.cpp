@@ -65,7 +65,7 @@ RowsByRank shared_cut(CheckpointFile& source, const Catalog& catalog) {
   }
   if (!patches.empty()) {
     refuse(ErrorCode::schema_mismatch,
-           "GenericIO has no patches, such as " + names_of(catalog, patches));
+           "GenericIO has no patches or fields, such as " + names_of(catalog, patches));
   }
   if (cuts.empty()) {
     refuse(ErrorCode::schema_mismatch, "GenericIO needs an array that is not replicated");

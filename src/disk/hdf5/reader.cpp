@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/work_count.hpp"
 #include "disk/hdf5/support.hpp"
 
 namespace belay::detail {
@@ -65,6 +66,7 @@ class DatasetSource final : public ByteSource {
     h5::select_elements(space_, offset / element_bytes_, count);
     const Handle memory = h5::memory_space(space_, count);
     with_retries(retries_, [&] {
+      count_work();
       check(H5Dread(dataset_, type_, memory, space_, H5P_DEFAULT, bytes.data()),
             fmt::format("read the data at offset {}", offset));
     });

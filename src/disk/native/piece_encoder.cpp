@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/fail.hpp"
+#include "base/work_count.hpp"
 #include "encode/block_pass.hpp"
 #include "encode/compression.hpp"
 
@@ -24,6 +25,7 @@ std::span<std::byte> room_in(std::vector<std::byte>& buffer, std::size_t bytes) 
 Piece PieceEncoder::encode(const SnapshotView& view, std::size_t array, std::uint64_t offset,
                            std::size_t length) {
   const ArraySpec& spec = *view.manifest().arrays[array].spec;
+  count_work();
   return blaming(spec.name, [&] {
     const auto raw =
         view.read(array, offset, length, room_in(staging_, view.needs_staging(array) ? length : 0));

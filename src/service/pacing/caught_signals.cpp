@@ -16,7 +16,7 @@ struct SignalSlot {
 };
 static_assert(std::atomic<unsigned>::is_always_lock_free);
 
-// Handlers belong to the process, so these are the library's only globals.
+// Handlers belong to the process, so these are global.
 constinit std::array<SignalSlot, NSIG> signal_slots{};
 constinit std::mutex signal_slots_mutex;
 

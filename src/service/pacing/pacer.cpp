@@ -104,6 +104,8 @@ void Pacer::add_to(Vote& vote) {
            now - saved_at_[level] >= intervals_[level].seconds();
   });
   vote.error = attempt([&] {
+    if (job_.heartbeat->take_stop_request() && levels_.disk() != nullptr)
+      stop_triggers_.hold(StopRequest::signal);
     vote.stop = stop_triggers_.poll(now, forecast_stop());
     const LevelSet tuned = where([&](Level level) { return intervals_[level] == automatic; });
     if (!tuned.any()) return;
