@@ -34,9 +34,10 @@ void run(const std::string& kind, int steps) {
   belay::Service service(MPI_COMM_WORLD, state);
   const auto until = std::chrono::steady_clock::now() + std::chrono::seconds(3);
   service.resume([&](belay::Checkpoint& checkpoint) {
-    do {
+    for (int again = 1; again != 0; MPI_Bcast(&again, 1, MPI_INT, 0, MPI_COMM_WORLD)) {
       checkpoint.restore(state);
-    } while (kind == "slow_restore" && std::chrono::steady_clock::now() < until);
+      again = kind == "slow_restore" && std::chrono::steady_clock::now() < until ? 1 : 0;
+    }
   });
   while (value < steps) {
     take_step(value);
