@@ -34,17 +34,16 @@ void remove_for_good(const fs::path& path) {
 
 class DiskCase {
  public:
-  explicit DiskCase(FileFormat format)
+  explicit DiskCase(FileFormat format, bool differential = false)
       : folder_(ScratchFolder::on_disk()),
         extension_(format == FileFormat::mpiio ? "belay" : "h5"),
-        service_(
-            MPI_COMM_WORLD, load.state(),
-            fixed_options({.disk = {.directory = folder_.path(), .format = format, .keep = 0}})) {}
+        service_(MPI_COMM_WORLD, load.state(),
+                 fixed_options({.disk = {.directory = folder_.path(),
+                                         .format = format,
+                                         .keep = differential ? DiskOptions{}.keep : 0,
+                                         .differential = differential}})) {}
 
-  void begin_save() {
-    service_.snapshot({.step = service_.step() + 1, .level = Level::disk});
-    saved_ = load.generation();
-  }
+  void begin_save() { service_.snapshot({.step = service_.step() + 1, .level = Level::disk}); }
   void wait() { service_.wait(); }
   void drop_older() {
     if (rank() == 0) remove_for_good(file_of(service_.step() - 1));
@@ -81,16 +80,29 @@ class DiskCase {
   }
 
   void verify_and_close() {
+    begin_save();
+    wait();
+    const std::uint64_t saved = hash_of_state();
     load.change();
     restore();
     require(sound_, "a baseline could not read or write");
-    require(load.holds(saved_), "the checkpoint did not restore correctly");
+    require(hash_of_state() == saved, "the checkpoint did not restore correctly");
     service_.close();
   }
 
   Workload load{standard_bytes, Storage::copied};
 
  private:
+  [[nodiscard]] std::uint64_t hash_of_state() const {
+    std::uint64_t hash = 0;
+    for (const AnyArray& array : load.arrays()) {
+      const auto bytes = array.read_bytes();
+      hash = (hash * 31) + std::hash<std::string_view>{}(
+                               {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    }
+    return hash;
+  }
+
   [[nodiscard]] fs::path file_of(std::int64_t step) const {
     return folder_.path() / fmt::format("step-{:08}.{}", step, extension_);
   }
@@ -98,7 +110,7 @@ class DiskCase {
   ScratchFolder folder_;
   std::string extension_;
   Service service_;
-  std::int32_t saved_ = 0;
+
   bool sound_ = true;
 };
 
@@ -111,6 +123,31 @@ void time_durable(benchmark::State& state, FileFormat format) {
   compare(
       state, disk.load.bytes(), [&] { disk.load.change(); },
       {"save", save, [&] { disk.drop_older(); }}, {disk.pwrite_baseline()}, 3);
+  disk.verify_and_close();
+}
+
+// Every tenth block changes: the same ones each time or, if they are `moving`, others.
+void time_differential(benchmark::State& state, bool is_moving) {
+  constexpr std::size_t block = 64 << 10;
+  DiskCase disk(FileFormat::mpiio, true);
+  std::size_t saves = 0;
+  const Action change = [&] {
+    for (const AnyArray& array : disk.load.arrays()) {
+      const std::span<std::byte> bytes = array.write_bytes();
+      for (std::size_t at = block * (is_moving ? saves % 10 : 0); at < bytes.size();
+           at += 10 * block)
+        std::ranges::fill(bytes.subspan(at, std::min(block, bytes.size() - at)),
+                          static_cast<std::byte>(saves % 100));
+    }
+  };
+  const Action save = [&] {
+    disk.begin_save();
+    disk.wait();
+    ++saves;
+  };
+  // The first checkpoints of a launch have no file to write over.
+  compare(state, disk.load.bytes(), change, {"save", save}, {disk.pwrite_baseline()},
+          DiskOptions{}.keep + 2);
   disk.verify_and_close();
 }
 
@@ -141,6 +178,10 @@ void add_disk_cases() {
   add_case("disk_mpiio", 15,
            [](benchmark::State& state) { time_durable(state, FileFormat::mpiio); });
   add_case("disk_hdf5", 15, [](benchmark::State& state) { time_durable(state, FileFormat::hdf5); });
+  add_case("disk_differential", 21,
+           [](benchmark::State& state) { time_differential(state, false); });
+  add_case("moving_differential", 21,
+           [](benchmark::State& state) { time_differential(state, true); });
   add_case("disk_blocking", 15, time_blocking);
   add_case("restart_mpiio", 21, time_restart);
 }

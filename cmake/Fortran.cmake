@@ -22,4 +22,6 @@ if(BELAY_FORTRAN)
   if(CMAKE_Fortran_COMPILER_ID STREQUAL "GNU")
     set(belay_fortran_options -std=f2008 -Wall $<$<BOOL:${BELAY_WERROR}>:-Werror>)
   endif()
+  # The modules use what mpi_f08 needs too: the extensions of 2012 for working with C.
+  string(REPLACE f2008 f2018 belay_fortran_library_options "${belay_fortran_options}")
 endif()

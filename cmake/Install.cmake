@@ -37,10 +37,15 @@ install(EXPORT belayTargets NAMESPACE belay:: DESTINATION ${package_folder})
 
 if(BELAY_FORTRAN)
   set(module_folder ${CMAKE_INSTALL_LIBDIR}/belay/fortran)
-  belay_install(belay_fortran ${CMAKE_INSTALL_FULL_LIBDIR} EXPORT belayFortranTargets
-                INCLUDES DESTINATION ${module_folder})
-  get_target_property(modules belay_fortran Fortran_MODULE_DIRECTORY)
-  install(DIRECTORY ${modules}/ DESTINATION ${module_folder})
+  # A real FTI has a module of the same name, which users of belay's own must not get by accident.
+  set(module_folders ${module_folder} ${module_folder}/fti)
+  set(module_libraries belay_fortran belay_fti_fortran)
+  foreach(library folder IN ZIP_LISTS module_libraries module_folders)
+    belay_install(${library} ${CMAKE_INSTALL_FULL_LIBDIR} EXPORT belayFortranTargets
+                  INCLUDES DESTINATION ${folder})
+    get_target_property(modules ${library} Fortran_MODULE_DIRECTORY)
+    install(DIRECTORY ${modules}/ DESTINATION ${folder})
+  endforeach()
   install(EXPORT belayFortranTargets NAMESPACE belay:: DESTINATION ${package_folder})
 endif()
 

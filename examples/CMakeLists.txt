@@ -16,6 +16,7 @@ function(belay_add_c_example name source library)
 endfunction()
 belay_add_c_example(belay_example_c drift.c belay::belay)
 belay_add_c_example(belay_example_fti fti_heat.c belay::fti)
+belay_add_c_example(belay_example_fti_resize fti_resize.c belay::fti)
 
 if(BELAY_FORTRAN)
   add_executable(belay_example_fortran plate.f90)

@@ -23,6 +23,7 @@ struct ConvertFlags {
   bool md5 = false;
   int subfiles = 0;
   bool force = false;
+  bool accept_edits = false;
 };
 
 using Words = std::vector<std::string>;
@@ -56,8 +57,6 @@ int supervise(const RunFlags& flags, bool json);
 /// For a failure, on standard error, and with --json on standard output too.
 void print_error(const std::exception& error, bool json);
 
-/// The file itself, or the newest checkpoint of a folder.
-std::filesystem::path checkpoint_at(const std::filesystem::path& path);
 /// A live job removes its older checkpoints, also between their being listed and read.
 bool has_gone(const std::filesystem::path& file);
 

@@ -37,7 +37,7 @@ DiskOptions options_for(const std::filesystem::path& to, const ConvertFlags& fla
 int convert(const std::filesystem::path& from, const std::filesystem::path& to,
             const ConvertFlags& flags, bool json) {
   DiskOptions options = options_for(to, flags);
-  const std::filesystem::path source = checkpoint_at(from);
+  const std::filesystem::path source = CheckpointReader(from).path();
   if (options.format != FileFormat::genericio) {
     const CheckpointReader file(source);
     if (flags.compress.empty()) options.compression = file.storage().compression;
@@ -48,14 +48,26 @@ int convert(const std::filesystem::path& from, const std::filesystem::path& to,
     throw UsageError(fmt::format("{} exists; --force replaces it", to.string()));
   }
   const MpiSession mpi;
+  std::vector<CheckpointDamage> edits;
   {
     ProgressLine line("converting " + source.string());
-    convert_checkpoint(source, to, options, line.callback());
+    if (flags.accept_edits) {
+      edits = convert_edited_checkpoint(source, to, options, line.callback());
+    } else {
+      convert_checkpoint(source, to, options, line.callback());
+    }
   }
   const std::uint64_t bytes = CheckpointReader(to).storage().bytes;
+  Json report{{"path", to.string()}, {"size", bytes}};
+  if (flags.accept_edits) report["edits"] = Json::array();
+  for (const CheckpointDamage& edit : edits) {
+    report["edits"].push_back({{"array", edit.array}, {"where", edit.cause}});
+    if (!json) print_line(fmt::format("{} was changed {}", edit.array, edit.cause));
+  }
   if (json) {
-    print_json({{"path", to.string()}, {"size", bytes}});
+    print_json(report);
   } else {
+    if (flags.accept_edits && edits.empty()) print_line("no value was changed");
     print_line(fmt::format("wrote {} ({})", to.string(), size_text(bytes)));
   }
   return exit_done;

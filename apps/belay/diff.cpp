@@ -71,8 +71,8 @@ Json compare_arrays(CheckpointReader& one, std::size_t one_at, CheckpointReader&
 }  // namespace
 
 int diff(const std::filesystem::path& first, const std::filesystem::path& second, bool json) {
-  CheckpointReader one(checkpoint_at(first));
-  CheckpointReader other(checkpoint_at(second));
+  CheckpointReader one(first);
+  CheckpointReader other(second);
   std::map<std::string, std::array<std::optional<std::size_t>, 2>> places;
   std::uint64_t total = 0;
   for (std::size_t side = 0; side < 2; ++side) {

@@ -36,16 +36,6 @@ Json describe(const ListedCheckpoint& entry) {
 
 }  // namespace
 
-std::filesystem::path checkpoint_at(const std::filesystem::path& path) {
-  if (!std::filesystem::is_directory(path)) return path;
-  const auto entries = list_checkpoints(path);
-  if (entries.empty() || entries.front().state != CheckpointState::current) {
-    throw Error(ErrorCode::nothing_to_restore, "there is no checkpoint in this folder",
-                {.path = path});
-  }
-  return entries.front().path;
-}
-
 bool has_gone(const std::filesystem::path& file) {
   std::error_code ignored;
   return symlink_status(file, ignored).type() == std::filesystem::file_type::not_found;

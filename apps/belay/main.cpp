@@ -100,6 +100,8 @@ int main(int argc, char** argv) {
   converting->add_option("--compress", flags.compress, "none, lz4 or zstd (as IN)");
   converting->add_flag("--md5", flags.md5, "Store each array's MD5 (if IN has them)");
   converting->add_option("--subfiles", flags.subfiles, "Split a .belay file over this many files");
+  converting->add_flag("--accept-edits", flags.accept_edits,
+                       "Take values of an HDF5 file that were changed on purpose");
   converting->add_flag("-f,--force", flags.force, "Replace OUT if it exists");
 
   bool dry_run = false;

@@ -73,7 +73,7 @@ Json describe(const std::filesystem::path& path, const Contents& contents,
 }  // namespace
 
 int show_patches(const std::filesystem::path& path, bool json) {
-  CheckpointReader file(checkpoint_at(path));
+  CheckpointReader file(path);
   Json names = Json::object();
   for (const StoredArray& array : file.contents().arrays) {
     const std::string name = shown_name(array, true);
@@ -96,8 +96,8 @@ int show_patches(const std::filesystem::path& path, bool json) {
 }
 
 int show(const std::filesystem::path& path, bool json) {
-  const std::filesystem::path found = checkpoint_at(path);
-  CheckpointReader file(found);
+  CheckpointReader file(path);
+  const std::filesystem::path& found = file.path();
   const Contents& contents = file.contents();
   Json report = describe(found, contents, file.storage());
   Json arrays = Json::array();
@@ -133,7 +133,11 @@ int show(const std::filesystem::path& path, bool json) {
                          contents.info.step, text_of(report["time"]), contents.ranks,
                          text_of(report["format"]), text_of(report["compression"]),
                          size_text(file.storage().bytes)));
-  if (!contents.attributes.empty()) print_line("attributes: " + text_of(report["attributes"]));
+  if (contents.failed && contents.attributes.contains("fault")) {
+    print_line("fault: " + text_of(report["attributes"]["fault"]));
+  } else if (!contents.attributes.empty()) {
+    print_line("attributes: " + text_of(report["attributes"]));
+  }
   print_table(rows);
   return exit_done;
 }

@@ -53,6 +53,9 @@ class BELAY_API AnyArray {
   /// how many of the last rows of its storage are ghosts.
   void set_ghost_rows(std::uint64_t rows) const;
   void set_attribute(const std::string& name, Attribute value) const;
+  /// Of restart_data, scratch, kept, zeroed, the two for indices, and own_flag. A rollback undoes a
+  /// change between the first two. An array has no checks while it is scratch.
+  void change_flags(Flags set, Flags clear = {}) const;
 
   /// The views of Array<T>, as bytes.
   [[nodiscard]] std::span<const std::byte> read_bytes() const;

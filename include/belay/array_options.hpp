@@ -55,6 +55,10 @@ inline constexpr Flags keyed{1U << 11};
 
 /// Scratch, except that Service::snapshot_group saves it and rollback_group restores it.
 inline constexpr Flags group_only{1U << 13};
+/// Number N of twelve flags that mean nothing to belay, for a Selection of arrays. Files lack them.
+template <unsigned N>
+  requires(N < 12)
+inline constexpr Flags own_flag{1U << (16 + N)};
 
 /// The closed range in which every number of an array must lie. NaN lies in none.
 struct Checks {

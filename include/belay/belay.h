@@ -22,6 +22,7 @@ typedef struct belay_options belay_options;
 typedef struct belay_service belay_service;
 typedef struct belay_sum belay_sum;
 typedef struct belay_boxes belay_boxes;
+typedef struct belay_checkpoint belay_checkpoint;
 
 /* The numbers of belay::ErrorCode. Later releases may add some. */
 enum {
@@ -78,13 +79,15 @@ enum {
   BELAY_BY_REFERENCE = 1 << 7,
   BELAY_LOCAL_INDEX = 1 << 8,
   BELAY_GLOBAL_INDEX = 1 << 9,
-  BELAY_ON_DEVICE = 1 << 10
+  BELAY_ON_DEVICE = 1 << 10,
+  BELAY_GROUP_ONLY = 1 << 13
 };
 
 enum { BELAY_LEVEL_DEVICE = 0, BELAY_LEVEL_MEMORY = 1, BELAY_LEVEL_NODE = 2, BELAY_LEVEL_DISK = 3 };
 
 enum { BELAY_STOP_NONE = 0, BELAY_STOP_WALL_TIME = 1, BELAY_STOP_FILE = 2, BELAY_STOP_SIGNAL = 3 };
 
+enum { BELAY_SEVERITY_INFO = 0, BELAY_SEVERITY_WARNING = 1 };
 /* For the step of a snapshot. */
 enum { BELAY_CURRENT_STEP = -1 };
 
@@ -151,6 +154,25 @@ int belay_bind_boxes(belay_registry* registry, const char* name, int type, int d
 /* If it fails, so does the call of belay that asked for the boxes. */
 int belay_add_box(belay_boxes* boxes, const belay_box* box);
 
+/* One patch: see Patch in patches.hpp. The other members are as in a belay_box. */
+typedef struct belay_patch {
+  uint64_t key;
+  int64_t shape[6];
+  void* data;
+  int64_t ghosts[6];
+  int64_t strides[6];
+  uint64_t version;
+  double weight;
+} belay_patch;
+/* Gives this rank exactly the patches of these keys and shapes. Returns 0 for success. */
+typedef int (*belay_allocate_patches_function)(const belay_patch* patches, size_t count,
+                                               void* context);
+/* `list` calls belay_add_patch. `allocate` may be null. The details are those of an array. */
+int belay_bind_patches(belay_registry* registry, const char* name, int type, int dimensions,
+                       belay_list_function list, belay_allocate_patches_function allocate,
+                       void* context, int flags, const char* details);
+int belay_add_patch(belay_boxes* list, const belay_patch* patch);
+
 /* Writes or reads state that is not in arrays. Returns 0 for success. */
 typedef int (*belay_file_function)(FILE* file, void* context);
 int belay_bind_file(belay_registry* registry, const char* name, belay_file_function save,
@@ -198,6 +220,9 @@ void belay_options_destroy(belay_options* options);
  *   restore.reshaped    refuse or allow
  *   restore.rows.NAME   the rows that this rank wants of that layout */
 int belay_set_option(belay_options* options, const char* key, const char* value);
+/* Called on rank 0, with a BELAY_SEVERITY. With null, warnings go to standard error. */
+typedef void (*belay_log_function)(int severity, const char* message, void* context);
+int belay_set_logger(belay_options* options, belay_log_function log, void* context);
 /* Collective. Overrides the options from an INI file, which may be null, and BELAY_* variables. */
 int belay_configure(belay_options* options, MPI_Comm comm, const char* file);
 
@@ -236,12 +261,25 @@ int belay_track_time(belay_service* service, const char* name);
 typedef int (*belay_event_function)(void* context);
 /* In it, belay_fault_reason and the calls after that describe the fault. */
 int belay_on_fault(belay_service* service, belay_event_function callback, void* context);
+int belay_on_rollback(belay_service* service, belay_event_function callback, void* context);
 int belay_before_capture(belay_service* service, belay_event_function callback, void* context);
-/* The origins and shapes that this rank wants of a field from the next resume or restart. */
+/* What this rank wants from the next resume, restart or belay_restore: the origins and shapes of a
+ * field's boxes, or the keys or the rows of a layout or of a name without one. */
 int belay_want_boxes(belay_service* service, const char* field, int dimensions,
                      const belay_box* boxes, size_t count);
+int belay_want_patches(belay_service* service, const char* layout, const uint64_t* keys,
+                       size_t count);
+int belay_want_rows(belay_service* service, const char* layout, uint64_t rows);
 
-/* The run. These are collective, except belay_add_to_snapshot. */
+/* Restores in stages for each resume and restart: see Restorer in service.hpp. It may list the
+ * checkpoint with the calls of inspect.h. Returns 0 for success. A null one removes it. */
+typedef int (*belay_restorer_function)(belay_checkpoint* checkpoint, void* context);
+int belay_set_restorer(belay_service* service, belay_restorer_function restorer, void* context);
+/* Collective, in a restorer. `only` is a name, or a group with its slash. Null or "" stands for all
+ * that is left. If it fails, return: belay then tries an older checkpoint, or reports the error. */
+int belay_restore(belay_checkpoint* checkpoint, const char* only);
+
+/* The run. These are collective, except belay_add_to_snapshot and belay_drop_group. */
 
 int belay_start(belay_service* service, int64_t step);
 /* `*resumed` is 0 if there never was a copy. belay_resume has then started a run. */
@@ -261,6 +299,15 @@ int belay_commit_snapshot(belay_service* service, uint64_t* id);
 /* An `id` of 0 takes the newest good snapshot. */
 int belay_rollback(belay_service* service, uint64_t id);
 
+int belay_check_group(belay_service* service, const char* group, int passed, int* good);
+int belay_snapshot_group(belay_service* service, const char* group, int passed, int* good);
+int belay_rollback_group(belay_service* service, const char* group);
+int belay_drop_group(belay_service* service, const char* group);
+/* `rebuild` may be null. If `*same` is 0, belay_fault_reason names the first difference. */
+int belay_check_replay(belay_service* service, belay_event_function step,
+                       belay_event_function rebuild, void* context, int* same);
+/* What protection has cost all ranks, as a table. Valid until the next such call. */
+int belay_statistics_table(belay_service* service, const char** table);
 int belay_wait(belay_service* service);
 int belay_close(belay_service* service);
 int belay_suspend(belay_service* service);
@@ -271,19 +318,21 @@ int belay_step(const belay_service* service, int64_t* step);
 /* Why the run should end now, with its step durable on disk. The same on all ranks. */
 int belay_stop_reason(const belay_service* service, int* reason);
 int belay_clear_stop(belay_service* service);
+/* One of this rank's statistics, named as in statistics.hpp: "falls", or "disk.save_seconds". */
+int belay_statistic(const belay_service* service, const char* key, double* value);
 /* Where the last rollback, resume or restart found its snapshot, or -1 if there was none. */
 int belay_restored_level(const belay_service* service, int* level);
-/* The last fault that belay_finish_step took back or belay_check found, or "". Valid until the next
- * of those calls. */
+/* The last fault that belay_finish_step took back or that a check of the state, a group or a replay
+ * found, or "". Valid until the next of those calls. */
 const char* belay_fault_reason(const belay_service* service);
 /* Its array, which is "" if no one array is at fault, and the number that failed, or NaN. For a
  * field, also the component and the cell, with one index for each dimension. */
 int belay_fault_place(const belay_service* service, const char** array, const char** component,
-                      int64_t* cell, double* value);
+                      int64_t cell[], double* value);
 /* How many of a name's elements or cells were bad in that fault, which may be none. If some cells
  * of a field were, also the corners of the box around them. */
-int belay_bad_cells(const belay_service* service, const char* name, uint64_t* count, int64_t* first,
-                    int64_t* last);
+int belay_bad_cells(const belay_service* service, const char* name, uint64_t* count,
+                    int64_t first[], int64_t last[]);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

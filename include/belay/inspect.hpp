@@ -61,11 +61,13 @@ struct Stretch {
 /// the number of patches or boxes. An array is given by its place in Contents::arrays.
 class BELAY_API CheckpointReader {
  public:
+  /// A folder stands for its newest checkpoint.
   explicit CheckpointReader(const std::filesystem::path& file);
   CheckpointReader(CheckpointReader&&) noexcept;
   CheckpointReader& operator=(CheckpointReader&&) noexcept;
   ~CheckpointReader();
 
+  [[nodiscard]] const std::filesystem::path& path() const;
   [[nodiscard]] const Contents& contents() const;
   [[nodiscard]] const StorageInfo& storage() const;
   /// Of the whole array.
@@ -82,6 +84,14 @@ class BELAY_API CheckpointReader {
   /// All of them, in that order.
   [[nodiscard]] std::vector<PatchInfo> patches(std::string_view name);
   [[nodiscard]] std::vector<BoxInfo> boxes(std::string_view field);
+  /// `destination` has the size of the patch.
+  void read_patch(std::string_view name, std::uint64_t key, std::span<std::byte> destination);
+  /// Any box within the domain, from only the blocks that hold it. `destination` is laid out like a
+  /// FieldBox without ghost cells, with all components or with just this one. Returns how many of
+  /// its cells were not saved, and leaves those as they are.
+  [[nodiscard]] std::uint64_t read_box(std::string_view field, const BoxInfo& box,
+                                       std::span<std::byte> destination,
+                                       std::optional<std::size_t> component = {});
   /// Computed from the data, as StoredArray::md5 defines it.
   [[nodiscard]] std::string compute_md5(std::size_t array, const ProgressCallback& progress = {});
   /// Checks every byte of a .belay file, all that belay reads of an HDF5 file, and every CRC of a
@@ -123,5 +133,12 @@ BELAY_API std::vector<ListedCheckpoint> list_checkpoints(const std::filesystem::
 BELAY_API void convert_checkpoint(const std::filesystem::path& from,
                                   const std::filesystem::path& to, const DiskOptions& options,
                                   const ProgressCallback& progress = {});
+
+/// The same for an HDF5 checkpoint whose values were changed on purpose, to a .belay or HDF5 file.
+/// Returns the stretches that had changed. If there are any, the new file has the next id, names
+/// the arrays in its attribute `edited`, and has no reference values of conserved sums.
+BELAY_API std::vector<CheckpointDamage> convert_edited_checkpoint(
+    const std::filesystem::path& from, const std::filesystem::path& to, const DiskOptions& options,
+    const ProgressCallback& progress = {});
 
 }  // namespace belay

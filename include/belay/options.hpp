@@ -145,6 +145,11 @@ struct DiskOptions {
   /// The longest that a launch waits to learn whether the job on another host that has claimed its
   /// folder is dead. It applies to node folders too.
   Seconds claim_timeout{180};
+  /// Write each checkpoint over the one that has just been retired, and there only what differs.
+  /// For .belay files without compression, and a `keep` above 0.
+  bool differential = false;
+  /// Every this-many-th write to such a file also writes what has not changed.
+  int full_write_every = 16;
 };
 
 struct RecoveryOptions {

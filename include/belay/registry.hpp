@@ -65,6 +65,10 @@ class BELAY_API Registry {
  public:
   Registry() : Registry(RegistryOptions{}) {}
   explicit Registry(const RegistryOptions& options);
+  /// A view of one group of `whole`. It puts `group` and a slash before each name that it is given,
+  /// and selects, finds and reports only within the group. Layouts, memory and the GPU's streams
+  /// are those of the whole, and so is what a Service protects. The names outlast the view.
+  Registry(Registry& whole, std::string_view group);
   Registry(const Registry&) = delete;
   Registry& operator=(const Registry&) = delete;
   ~Registry();
@@ -199,8 +203,8 @@ class BELAY_API Registry {
     return Array<T>(duplicate(static_cast<const AnyArray&>(source), name, std::move(options)));
   }
 
-  /// Exchanges the storage of two owned arrays of one type and row shape, with their rows and ghost
-  /// rows. Copies nothing. Names, flags and checks stay where they are.
+  /// Exchanges the storage of two arrays of one type and row shape, owned or bound, with their rows
+  /// and ghost rows. Copies nothing. Names, flags and checks stay where they are.
   void swap(const AnyArray& first, const AnyArray& second);
   /// Gives `target` the storage of `source`, as swap does, and removes `source`.
   void replace(const AnyArray& target, const AnyArray& source);
@@ -226,6 +230,9 @@ class BELAY_API Registry {
   [[nodiscard]] Array<T> get(std::string_view name) const {
     return Array<T>(get(name));
   }
+  /// The first array whose rows or ghost rows lie at this address, or a handle that does not
+  /// exist(). It looks at each in turn.
+  [[nodiscard]] AnyArray find(const void* address) const;
   /// In the order of their names.
   [[nodiscard]] std::vector<AnyArray> arrays(const Selection& selection = {}) const;
 
@@ -244,7 +251,10 @@ class BELAY_API Registry {
 
  private:
   friend struct detail::Access;
+  [[nodiscard]] std::string full(std::string_view name) const;
+
   std::shared_ptr<detail::EntryTable> table_;
+  std::string prefix_;  // Of a view.
 };
 
 }  // namespace belay

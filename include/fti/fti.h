@@ -62,7 +62,7 @@ typedef int fti_id_t;
 typedef fti_id_t FTIT_type;
 typedef unsigned long long FTIT_hsize_t;
 
-/* Those above FTI_L4 write a complete checkpoint of their level. */
+/* Every checkpoint is complete in itself, whichever of these has written it. */
 typedef enum {
   FTI_L1 = 1,
   FTI_L2 = 2,
@@ -112,6 +112,67 @@ typedef struct FTIT_complexType {
   FTIT_typeField field[FTI_BUFS];
 } FTIT_complexType;
 
+/* What FTI_GetConfig gives: of FTI's members, those that config.fti sets and belay heeds. */
+typedef struct FTIT_configuration {
+  char cfgFile[FTI_BUFS];
+  char localDir[FTI_BUFS];
+  char glbalDir[FTI_BUFS];
+  char h5SingleFileDir[FTI_BUFS];
+  char h5SingleFilePrefix[FTI_BUFS];
+  int ioMode; /* -1 after a failure. */
+  int verbosity;
+  int saveLastCkpt;
+  int finalTag;
+  int generalTag;
+  int test;
+  bool stagingEnabled;
+  bool dcpPosix;
+  bool keepL4Ckpt;
+  bool keepHeadsAlive;
+  bool h5SingleFileEnable;
+  bool h5SingleFileKeep;
+  bool h5SingleFileIsInline;
+} FTIT_configuration;
+
+typedef struct FTIT_execution {
+  char id[FTI_BUFS];
+  int reco;
+  int syncIterMax;
+  int fastForward;
+} FTIT_execution;
+
+typedef struct FTIT_topology {
+  int nbProc;
+  int nbNodes;
+  int myRank;
+  int nodeSize;
+  int nbHeads;
+  int nbApprocs;
+  int groupSize;
+} FTIT_topology;
+
+typedef struct FTIT_checkpoint {
+  int isInline;
+  int ckptIntv;
+  int ckptDcpIntv;
+} FTIT_checkpoint;
+
+typedef struct FTIT_injection {
+  int rank;
+  int index;
+  int position;
+  int number;
+  int frequency;
+} FTIT_injection;
+
+typedef struct FTIT_allConfiguration {
+  FTIT_configuration configuration;
+  FTIT_execution execution;
+  FTIT_topology topology;
+  FTIT_checkpoint checkpoint[5]; /* By level, from 1. */
+  FTIT_injection injection;
+} FTIT_allConfiguration;
+
 /* The application's ranks: all but the heads. */
 extern MPI_Comm FTI_COMM_WORLD;
 
@@ -128,6 +189,8 @@ int FTI_Finalize(void);
 /* The value of `failure` while there is something to recover. 0 once FTI_Recover or FTI_Snapshot
  * has recovered it; FTI_RecoverVar leaves it as it is. */
 int FTI_Status(void);
+/* Reads the file as it is now. It needs no FTI_Init. */
+FTIT_allConfiguration FTI_GetConfig(const char* config_file, MPI_Comm comm);
 
 /* Call it again whenever the variable moves or changes its size. It may be on the GPU. */
 int FTI_Protect(int id, void* data, int64_t count, fti_id_t type);
@@ -180,6 +243,22 @@ int FTI_DefineDataset(int id, int dimensions, const int* extents, const char* na
 /* `which` is one FTIT_attributeFlag, or both. */
 int FTI_SetAttribute(int id, FTIT_attribute attribute, int which);
 
+/* Global datasets, which FTI_L4_H5_SINGLE writes for a restart on any ranks. A subset says where in
+ * one a protected variable lies. The slowest dimension comes first. */
+int FTI_DefineGlobalDataset(int dataset, int dimensions, const FTIT_hsize_t* extents,
+                            const char* name, FTIT_H5Group* group, fti_id_t type);
+int FTI_UpdateGlobalDataset(int dataset, int dimensions, const FTIT_hsize_t* extents);
+int FTI_AddSubset(int id, int dimensions, const FTIT_hsize_t* offset, const FTIT_hsize_t* count,
+                  int dataset);
+int FTI_UpdateSubset(int id, int dimensions, const FTIT_hsize_t* offset, const FTIT_hsize_t* count,
+                     int dataset);
+/* After a start with failure = 3: gives the dataset the extents that it has in the file. */
+int FTI_RecoverDatasetDimension(int dataset);
+/* Returns the number of dimensions, or FTI_NSCS. */
+int FTI_GetDatasetRank(int dataset);
+/* Returns the extents, for you to free, or null. */
+FTIT_hsize_t* FTI_GetDatasetSpan(int dataset, int dimensions);
+
 /* Staging. */
 int FTI_GetStageDir(char* folder, int room);
 /* Returns the request's id, or FTI_NSCS. */
@@ -190,9 +269,55 @@ int FTI_GetStageStatus(int request);
 /* Returns FTI_SCES only if it has flipped a bit, as the section [injection] asks. */
 int FTI_BitFlip(int id);
 
+/* FTI's later sources take extents of 64 bits. The two calls lead here if they are given those. */
+int FTI_DefineDataset64(int id, int dimensions, const void* extents, const char* name,
+                        FTIT_H5Group* group);
+int FTI_AddVectorField64(fti_id_t composite, const char* name, fti_id_t type, size_t offset,
+                         int dimensions, const void* extents);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }
+
+extern "C++" {
+template <class Extent, size_t Bytes = sizeof(Extent)>
+struct FTIT_wide {};
+template <class Extent>
+struct FTIT_wide<Extent, 8> {
+  typedef int result;
+};
+template <class Extent>
+typename FTIT_wide<Extent>::result FTI_DefineDataset(int id, int dimensions, Extent* extents,
+                                                     const char* name, FTIT_H5Group* group) {
+  return FTI_DefineDataset64(id, dimensions, extents, name, group);
+}
+template <class Extent>
+typename FTIT_wide<Extent>::result FTI_AddVectorField(fti_id_t composite, const char* name,
+                                                      fti_id_t type, size_t offset, int dimensions,
+                                                      Extent* extents) {
+  return FTI_AddVectorField64(composite, name, type, offset, dimensions, extents);
+}
+}
+#else
+#define BELAY_FTI_IF(type, call) type* : call##64, const type* : call##64
+#define BELAY_FTI_FOR(call, ...)                                                                \
+  __extension__ _Generic((__VA_ARGS__), BELAY_FTI_IF(long, call), BELAY_FTI_IF(long long, call), \
+                         BELAY_FTI_IF(unsigned long, call),                                     \
+                         BELAY_FTI_IF(unsigned long long, call), default : call)
+#define FTI_AddVectorField(composite, name, type, offset, dimensions, ...) \
+  (BELAY_FTI_FOR(FTI_AddVectorField, __VA_ARGS__))(composite, name, type, offset, dimensions, __VA_ARGS__)
+/* A literal such as (int[]){2, 3} reaches a macro in parts. Its first part, closed, has its type. */
+#define BELAY_FTI_WHOLE(extents, ...) extents
+#define BELAY_FTI_CLOSED(part, ...) part }
+#define BELAY_FTI_35TH(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, \
+                       y, z, A, B, C, D, E, F, G, H, chosen, ...) chosen
+#define BELAY_FTI_CHOOSE(P, ...)                                                                   \
+  BELAY_FTI_35TH(__VA_ARGS__, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, \
+                 P, P, P, P, P, P, P, P, P, BELAY_FTI_WHOLE, 0)
+#define BELAY_FTI_EXTENTS(...) BELAY_FTI_CHOOSE(BELAY_FTI_CLOSED, __VA_ARGS__)(__VA_ARGS__)
+#define FTI_DefineDataset(id, dimensions, ...) \
+  (BELAY_FTI_FOR(FTI_DefineDataset, BELAY_FTI_EXTENTS(__VA_ARGS__)))(id, dimensions, __VA_ARGS__)
 #endif
+
 
 #endif

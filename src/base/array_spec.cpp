@@ -14,7 +14,7 @@ namespace {
 
 constexpr Flags distributions = partitioned | replicated | rank_local | keyed;
 constexpr Flags all_flags = restart_data | scratch | distributions | kept | zeroed | by_reference |
-                            local_index | global_index | on_device | group_only;
+                            local_index | global_index | on_device | group_only | own_flags;
 
 constexpr std::size_t shown_of_name = 200;
 

@@ -12,6 +12,8 @@
 
 namespace belay::detail {
 
+inline constexpr Flags own_flags{(own_flag<11>.bits << 1U) - own_flag<0>.bits};
+
 struct PatchGeometry {
   std::size_t dimensions = 0;  ///< 0 for anything but a name of patches.
   Shape ghosts{};              ///< Of patches that the registry owns. Not stored in files.

@@ -91,6 +91,8 @@ void for_each_option(Options& options, Visit&& visit) {
   visit("disk.read_retries", Whole{disk.read_retries, 0, 100});
   visit("disk.skip_after_crashes", disk.skip_after_crashes);
   visit("disk.claim_timeout", disk.claim_timeout);
+  visit("disk.differential", disk.differential);
+  visit("disk.full_write_every", Whole{disk.full_write_every, 1, INT_MAX});
   RecoveryOptions& recovery = options.recovery;
   visit("recovery.attempts_per_snapshot", Whole{recovery.attempts_per_snapshot, 1, INT_MAX});
   visit("recovery.attempts", Whole{recovery.attempts, 0, INT_MAX});

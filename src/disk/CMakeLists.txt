@@ -3,6 +3,7 @@ belay_add_layer(disk
     byte_order.cpp
     checkpoint_file.cpp
     checkpoint_write.cpp
+    convert.cpp
     draft.cpp
     folder/disk_store.cpp
     folder/files.cpp
@@ -28,9 +29,11 @@ belay_add_layer(disk
     native/index.cpp
     native/layout.cpp
     native/piece_encoder.cpp
+    native/spare.cpp
     native/verify.cpp
     native/writer.cpp
     ordered_reader.cpp
+    patch_lookup.cpp
     shared_reader.cpp
     stored_file.cpp
     write_checkpoint.cpp

@@ -162,4 +162,13 @@ std::vector<CheckpointDamage> CheckpointFile::verify(const ProgressCallback& pro
   return file_->verify(progress, most);
 }
 
+void CheckpointFile::accept_edits(EditHandler on_edit) {
+  in_file(path(), [&] { file_->accept_edits(std::move(on_edit)); });
+}
+
+ProgressCallback as_application(const ProgressCallback& progress) {
+  if (!progress) return {};
+  return [&](std::uint64_t done, std::uint64_t total) { call_application(progress, done, total); };
+}
+
 }  // namespace belay::detail

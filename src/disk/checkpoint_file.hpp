@@ -20,6 +20,10 @@ namespace belay::detail {
 
 class StoredFile;
 
+/// Told of each block of an array that does not match its checksum.
+using EditHandler =
+    std::function<void(std::size_t array, std::uint64_t offset, std::uint64_t length)>;
+
 /// A checkpoint of any format, read without MPI and by one thread at a time. All that it returns
 /// is verified and in this machine's byte order. Its memory does not grow with the data.
 class CheckpointFile {
@@ -54,6 +58,8 @@ class CheckpointFile {
   /// Computed from the data, as StoredArray::md5 defines it.
   [[nodiscard]] std::string compute_md5(std::size_t array, const ProgressCallback& progress = {});
 
+  /// From now on, changed values are read as they are. Throws unless it is an HDF5 file.
+  void accept_edits(EditHandler on_edit);
   /// Throws if a subfile is missing or has the wrong size. Reads no data.
   void check_subfiles();
 
@@ -66,5 +72,8 @@ class CheckpointFile {
   std::unique_ptr<StoredFile> file_;
   std::optional<std::vector<StoredName>> names_;
 };
+
+/// Calls `progress`, which must outlive the result, as one of the application's functions.
+ProgressCallback as_application(const ProgressCallback& progress);
 
 }  // namespace belay::detail

@@ -78,7 +78,7 @@ std::unique_ptr<File> Draft::create(std::uint64_t file) const {
 
 void Draft::count_rows(const Comm& comm) {
   const auto& extents = order.views.front()->manifest().arrays;
-  Comm::Words mine(extents.size() + 1);
+  Comm::Words mine(extents.size());
   segments.resize(order.views.size());
   for (std::size_t view = 0; view < segments.size(); ++view) {
     for (std::size_t array = 0; array < extents.size(); ++array) {
@@ -89,13 +89,15 @@ void Draft::count_rows(const Comm& comm) {
       if (!header.has(feature::data_in_hdf5)) segments[view].data_bytes += length;
     }
   }
-  if (rank == 0) mine.back() = draw_file_id();
+  mine.insert(mine.end(),
+              {static_cast<std::int64_t>(order.spare_id), rank == 0 ? draw_file_id() : 0});
   Comm::Words totals = mine;
   comm.sum(totals);
   comm.sum_below(mine);
   header.file_id = totals.back();
+  order.spare_id = totals[extents.size()];
   partial = partial_path(order.target, header.file_id);
-  first_rows.assign(mine.begin(), mine.end() - 1);
+  first_rows.assign(mine.begin(), mine.end() - 2);
   // A placeholder gives the catalog its final size.
   const std::string md5(order.options.md5 ? Md5::hex_digits : 0, '0');
   for (std::size_t array = 0; array < extents.size(); ++array) {
@@ -208,6 +210,7 @@ void Draft::compute_digests() {
 }
 
 void Draft::discard() const {
+  if (!order.spare.empty()) (void)attempt([&] { remove_partial(order.spare, order.files); });
   if (rank != 0 || partial.empty()) return;
   (void)attempt([&] {
     // If it has its final name already, the subfiles are no longer the draft's.
@@ -221,6 +224,12 @@ void validate_write_options(const DiskOptions& options) {
     fail(ErrorCode::invalid_argument, "{} is not a number of subfiles", options.subfiles);
   }
   if (options.md5) Md5().add({});
+  if (options.differential && (options.format != FileFormat::mpiio ||
+                               options.compression != Compression::none || options.keep <= 0)) {
+    fail(ErrorCode::invalid_argument,
+         "disk.differential needs disk.format = mpiio, disk.compression = none and a disk.keep "
+         "above 0");
+  }
 }
 
 std::int64_t node_key(const Comm& comm, const DiskOptions& options) {

@@ -6,6 +6,7 @@
 
 #include "base/manifest.hpp"
 #include "disk/native/layout.hpp"
+#include "disk/native/spare.hpp"
 #include "io/file_system.hpp"
 #include "io/shared_write.hpp"
 #include "io/store.hpp"
@@ -30,6 +31,10 @@ struct WriteOrder {
   bool permanent = false;
   std::function<void(const Draft&)> publish{};
   std::size_t most_views = 0;  ///< Of any rank, if they differ.
+  // For a differential write, with one view on each rank. Only rank 0 knows the spare, if any.
+  const WriteHistory* history = nullptr;
+  std::filesystem::path spare{};
+  std::uint64_t spare_id = 0;
 };
 
 /// A checkpoint on its way to disk: what both formats share. Its steps come in this order.
@@ -38,7 +43,7 @@ struct Draft {
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
 
-  /// Learns where this rank's rows lie in each array, and the file's id.
+  /// Learns where this rank's rows lie in each array, and the ids of the file and the spare.
   void count_rows(const Comm& comm);
   /// Gives each segment its place. Their data_bytes must be known by then.
   void place_segments(const Comm& comm);
@@ -79,6 +84,7 @@ struct Draft {
   std::vector<std::uint64_t> first_rows;  ///< Per array, of this rank's next view.
   std::vector<WriterRecord> segments;     ///< Per view.
   std::vector<WriterRecord> directory;    ///< On rank 0.
+  PageSums page_sums;                     ///< By a differential write.
 };
 
 std::int64_t draw_file_id();

@@ -52,6 +52,11 @@ class IndexedFile final : public StoredFile {
     if (!bytes.empty()) fail(ErrorCode::damaged, "no writer holds its offset {}", offset);
   }
 
+  void accept_edits(EditHandler on_edit) override {
+    if (!index_.is_hdf5()) return StoredFile::accept_edits({});
+    index_.on_edit = std::move(on_edit);
+  }
+
   void check_subfiles() override {
     for (int subfile = 1; subfile <= storage().subfiles; ++subfile) index_.file(subfile);
   }

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/fail.hpp"
 #include "disk/native/layout.hpp"
 
 namespace belay::detail {
@@ -23,6 +24,11 @@ class StoredFile {
   /// Verified, in the file's byte order, and not empty.
   virtual void read(std::size_t array, std::uint64_t offset, std::span<std::byte> bytes) = 0;
   virtual void check_subfiles() = 0;
+  virtual void accept_edits(
+      EditHandler /*on_edit*/) {  // NOLINT(performance-unnecessary-value-param)
+    fail(ErrorCode::invalid_argument,
+         "only an HDF5 checkpoint can have been edited; in this one, a change is damage");
+  }
   [[nodiscard]] virtual std::vector<CheckpointDamage> verify(const ProgressCallback& progress,
                                                              std::size_t most) = 0;
 };

@@ -1,6 +1,7 @@
 belay_add_layer(io
   SOURCES
     appender.cpp
+    changed_pages.cpp
     claim.cpp
     claim_record.cpp
     claim_watch.cpp

@@ -173,7 +173,9 @@ ConservedValues decode_conserved(Decoder& in) {
 
 void encode(Encoder& out, const ArraySpec& spec) {
   const ArrayOptions& options = spec.options;
-  out.text(spec.name).u8(spec.is_stream).u32(options.flags.bits | (spec.field ? field_flag : 0));
+  out.text(spec.name)
+      .u8(spec.is_stream)
+      .u32((options.flags.bits & ~own_flags.bits) | (spec.field ? field_flag : 0));
   encode(out, spec.type);
   encode_list(out, options.row_shape);
   out.text(options.layout).u64(options.granule).text(options.indexes);

@@ -39,6 +39,36 @@ void AnyArray::set_attribute(const std::string& name, Attribute value) const {
   spec = detail::make_spec(spec->name, spec->type, std::move(changed));
 }
 
+void AnyArray::change_flags(Flags set, Flags clear) const {
+  detail::Entry& entry = entry_of(*this);
+  const detail::ArraySpec& spec = *entry.spec;
+  const auto require = [&](bool holds, std::string_view otherwise) {
+    if (!holds)
+      detail::fail(ErrorCode::invalid_argument, detail::at_array(spec.name), "{}", otherwise);
+  };
+  const Flags changeable =
+      restart_data | scratch | kept | zeroed | local_index | global_index | detail::own_flags;
+  require(
+      changeable.has(set | clear),
+      "only restart_data, scratch, kept, zeroed, those of indices and your own flags can change");
+  require((set.bits & clear.bits) == 0, "a flag cannot be both set and cleared");
+  require(!entry.lender || !(set.has(kept) || set.has(zeroed)),
+          "what is lent cannot be kept or zeroed");
+
+  if (clear.has(restart_data)) set = set | scratch;
+  if (set.has(scratch)) clear = clear | restart_data | kept | zeroed;
+  if (set.has(restart_data)) clear = clear | scratch;
+  ArrayOptions options = spec.options;
+  options.flags.bits = (options.flags.bits & ~clear.bits) | set.bits;
+  if (options.flags.has(scratch) != spec.has(scratch)) {
+    require(!spec.has(group_only), "it is group_only, and so stays scratch");
+    options.checks = entry.former_spec ? entry.former_spec->options.checks : Checks{};
+    if (spec.has(scratch)) entry.table->require_no_group_clash(spec.name);
+  }
+  if (!options.flags.has(local_index) && !options.flags.has(global_index)) options.indexes.clear();
+  entry.table->respecify(entry, detail::with_options(spec, std::move(options)));
+}
+
 std::span<const std::byte> AnyArray::read_bytes() const { return entry_of(*this).saved_bytes(); }
 
 std::span<const std::byte> AnyArray::read_bytes_with_ghosts() const {

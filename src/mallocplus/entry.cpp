@@ -197,6 +197,7 @@ void Entry::prepare_access(const void* address) {
 
 void Entry::clear() {
   storage = OwnedRows{};
+  former_spec.reset();
   ghost_rows = 0;
   unclaimed = false;
   reserved_bytes_ = 0;

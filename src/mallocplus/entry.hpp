@@ -42,6 +42,8 @@ struct OwnedRows {
 class Entry {
  public:
   SpecPtr spec;
+  /// What it was before it last changed between restart data and scratch, if it ever has.
+  SpecPtr former_spec;
   EntryTable* table = nullptr;  ///< Null while removed.
   /// Put here by a restore, and waiting for the application to register it.
   bool unclaimed = false;

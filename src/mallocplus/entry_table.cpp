@@ -89,7 +89,6 @@ EntryPtr EntryTable::admit(const ArraySpec& spec) const {
   return nullptr;
 }
 
-// In an HDF5 file a name is a dataset or a group, never both.
 void EntryTable::require_no_group_clash(const std::string& name) const {
   const auto refuse = [&](const Entry& other) {
     if (other.spec->has(scratch)) return;
@@ -136,6 +135,14 @@ void EntryTable::erase(const EntryPtr& entry) {
   restart_entries_stale_ = restart_entries_stale_ || held->spec->has(restart_data);
   held->table = nullptr;
   held->clear();
+}
+
+void EntryTable::respecify(Entry& entry, SpecPtr spec) {
+  if (spec->has(scratch) != entry.spec->has(scratch)) {
+    entry.former_spec = entry.spec;
+    restart_entries_stale_ = true;
+  }
+  entry.spec = std::move(spec);
 }
 
 void EntryTable::close() {

@@ -50,6 +50,10 @@ class EntryTable {
   /// An empty entry for a free name. Handles to a removed array of this name and type work again.
   EntryPtr insert(SpecPtr spec);
   void erase(const EntryPtr& entry);
+  /// Gives an entry a spec of the same name and type.
+  void respecify(Entry& entry, SpecPtr spec);
+  /// In an HDF5 file a name is a dataset or a group, never both.
+  void require_no_group_clash(const std::string& name) const;
 
   /// When the registry goes: a service that outlives it must not reach bound storage.
   void close();
@@ -64,7 +68,6 @@ class EntryTable {
 
  private:
   void list_restart_entries(std::string_view prefix, std::vector<Entry*>& list) const;
-  void require_no_group_clash(const std::string& name) const;
   EntryPtr revive(const ArraySpec& spec);
 
   Spaces spaces_;

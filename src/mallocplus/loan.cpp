@@ -25,7 +25,7 @@ LoanPtr ask_for_loan(const Entry& entry) {
 
 void Registry::lend(std::string_view name, std::function<std::shared_ptr<void>()> keeper,
                     std::function<void(const std::shared_ptr<void>&)> take_back) {
-  detail::Entry& entry = *table_->get(name);
+  detail::Entry& entry = *table_->get(full(name));
   const auto require = [&](bool holds, std::string_view otherwise) {
     if (!holds) detail::fail(ErrorCode::invalid_argument, detail::at_array(name), "{}", otherwise);
   };

@@ -16,7 +16,7 @@ MemoryReport Registry::memory_report() const {
     report.device_pool = gpu->device_pool().usage();
     report.pinned_pool = gpu->pinned_pool().usage();
   }
-  for (const auto& [name, entry] : table_->entries()) {
+  for (const auto& [name, entry] : table_->entries(prefix_)) {
     if (entry->spec->is_stream) continue;
     if (detail::PatchSet* set = entry->patches()) {
       const std::uint64_t bytes = detail::blaming(

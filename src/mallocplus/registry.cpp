@@ -56,14 +56,27 @@ AnyArray insert_owned(detail::EntryTable& table, const detail::SpecPtr& spec, st
 Registry::Registry(const RegistryOptions& options)
     : table_(std::make_shared<detail::EntryTable>(options)) {}
 
-Registry::~Registry() { table_->close(); }
+Registry::Registry(Registry& whole, std::string_view group)
+    : table_(whole.table_), prefix_(whole.full(group)) {
+  detail::make_spec(prefix_, Scalar::byte, {});  // Throws unless it is a name.
+  prefix_ += '/';
+}
+
+Registry::~Registry() {
+  if (prefix_.empty()) table_->close();
+}
+
+std::string Registry::full(std::string_view name) const {
+  if (table_->is_closed()) fail(ErrorCode::invalid_call, "the registry of this view has gone");
+  return prefix_ + std::string(name);
+}
 
 AnyArray Registry::allocate(const std::string& name, ElementType type, std::uint64_t rows,
                             ArrayOptions options) {
-  const auto spec = detail::make_spec(name, std::move(type), std::move(options));
+  const auto spec = detail::make_spec(full(name), std::move(type), std::move(options));
   if (const EntryPtr restored = table_->admit(*spec)) {
     if (restored->rows() != rows) {
-      fail(ErrorCode::size_mismatch, at_array(name),
+      fail(ErrorCode::size_mismatch, at_array(spec->name),
            "it was restored with {} rows, not {}; get() it, or remove it first", restored->rows(),
            rows);
     }
@@ -89,7 +102,7 @@ AnyArray Registry::bind(const std::string& name, ElementType type, void* element
 AnyArray Registry::bind(const std::string& name, ElementType type, std::unique_ptr<Binding> binding,
                         ArrayOptions options) {
   detail::Entry draft;
-  draft.spec = detail::make_spec(name, std::move(type), std::move(options));
+  draft.spec = detail::make_spec(full(name), std::move(type), std::move(options));
   if (!binding) fail(ErrorCode::invalid_argument, at_array(name), "the binding is null");
   draft.storage = std::move(binding);
   if (draft.spec->has(by_reference)) {
@@ -124,7 +137,7 @@ AnyArray Registry::duplicate(const AnyArray& source, const std::string& name,
   const EntryPtr& from = Access::entry(source);
   if (!options) options = from->spec->options;
   options->row_shape = from->spec->options.row_shape;
-  const auto spec = detail::make_spec(name, from->spec->type, std::move(*options));
+  const auto spec = detail::make_spec(full(name), from->spec->type, std::move(*options));
   if (table_->admit(*spec)) {
     fail(ErrorCode::duplicate_name, at_array(name), "a restore has brought this name back");
   }
@@ -134,10 +147,11 @@ AnyArray Registry::duplicate(const AnyArray& source, const std::string& name,
 void Registry::swap(const AnyArray& first, const AnyArray& second) {
   detail::Entry& one = *Access::entry(first, *table_);
   detail::Entry& other = *Access::entry(second, *table_);
-  for (const detail::Entry* entry : {&one, &other}) {
-    if (entry->is_owned()) continue;
-    fail(ErrorCode::invalid_argument, at_array(entry->spec->name),
-         "it is bound, so its storage is the application's to exchange");
+  for (const auto& [giver, taker] : {std::pair{&one, &other}, {&other, &one}}) {
+    if (!taker->lender && (giver->is_owned() || !taker->spec->has(by_reference))) continue;
+    fail(ErrorCode::invalid_argument, at_array(taker->spec->name), "{}",
+         taker->lender ? "it is lent, so its storage is the application's to exchange"
+                       : "it is saved by reference, so it cannot take bound storage");
   }
   if (one.spec->type != other.spec->type ||
       one.spec->options.row_shape != other.spec->options.row_shape) {
@@ -148,10 +162,11 @@ void Registry::swap(const AnyArray& first, const AnyArray& second) {
     fail(ErrorCode::invalid_argument, at_array(one.spec->name),
          "only one of it and '{}' is on the device", other.spec->name);
   }
-  std::swap(one.owned(), other.owned());
+  std::swap(one.storage, other.storage);
   std::swap(one.ghost_rows, other.ghost_rows);
-  one.note_size();
-  other.note_size();
+  for (detail::Entry* entry : {&one, &other}) {
+    if (entry->is_owned()) entry->note_size();
+  }
 }
 
 void Registry::replace(const AnyArray& target, const AnyArray& source) {
@@ -162,7 +177,7 @@ void Registry::replace(const AnyArray& target, const AnyArray& source) {
   remove(source);
 }
 
-void Registry::remove(std::string_view name) { table_->erase(table_->get(name)); }
+void Registry::remove(std::string_view name) { table_->erase(table_->get(full(name))); }
 void Registry::remove(const AnyArray& array) { table_->erase(Access::entry(array, *table_)); }
 
 void Registry::resize_all(const Selection& selection, std::uint64_t rows) {
@@ -175,10 +190,10 @@ void Registry::reserve_all(const Selection& selection, std::uint64_t rows) {
   for (const AnyArray& array : arrays(selection)) array.reserve(rows);
 }
 
-bool Registry::contains(std::string_view name) const { return table_->find(name) != nullptr; }
+bool Registry::contains(std::string_view name) const { return table_->find(full(name)) != nullptr; }
 
 AnyArray Registry::get(std::string_view name) const {
-  EntryPtr entry = table_->get(name);
+  EntryPtr entry = table_->get(full(name));
   if (entry->stream() != nullptr || entry->patches() != nullptr) {
     fail(ErrorCode::type_mismatch, at_array(name), "it is {}, not an array",
          entry->stream() != nullptr ? "a stream"
@@ -188,9 +203,23 @@ AnyArray Registry::get(std::string_view name) const {
   return Access::handle(std::move(entry));
 }
 
+AnyArray Registry::find(const void* address) const {
+  if (address == nullptr) return {};
+  const auto place = reinterpret_cast<std::uintptr_t>(address);
+  AnyArray empty;  // One of no rows may lie where another begins.
+  for (const auto& [name, entry] : table_->entries(prefix_)) {
+    if (!detail::is_selected(*entry, {})) continue;
+    const std::uint64_t offset = place - reinterpret_cast<std::uintptr_t>(entry->data());
+    if (offset < entry->bytes_with_ghosts(entry->rows(), entry->ghost_rows))
+      return Access::handle(entry);
+    if (offset == 0 && !empty.exists()) empty = Access::handle(entry);
+  }
+  return empty;
+}
+
 std::vector<AnyArray> Registry::arrays(const Selection& selection) const {
   std::vector<AnyArray> selected;
-  for (const auto& [name, entry] : table_->entries()) {
+  for (const auto& [name, entry] : table_->entries(prefix_)) {
     if (detail::is_selected(*entry, selection)) selected.push_back(Access::handle(entry));
   }
   return selected;

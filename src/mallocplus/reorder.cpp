@@ -176,12 +176,12 @@ void Registry::reorder(const AnyArray& array, Order order) {
 
 void Registry::reorder_all(const Selection& selection, Order order) {
   std::set<std::string_view> layouts;
-  for (const auto& [name, entry] : table_->entries()) {
+  for (const auto& [name, entry] : table_->entries(prefix_)) {
     if (detail::is_selected(*entry, selection)) layouts.insert(entry->spec->options.layout);
   }
   std::vector<Change> changes;
   for (const auto& [name, entry] : table_->entries()) {
-    const bool selected = detail::is_selected(*entry, selection);
+    const bool selected = name.starts_with(prefix_) && detail::is_selected(*entry, selection);
     const std::string& numbered = numbered_layout(*entry);
     const bool renumbers =
         entry->spec->has(local_index) && (numbered.empty() ? selected : layouts.contains(numbered));

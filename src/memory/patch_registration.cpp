@@ -67,8 +67,8 @@ void register_bound(EntryTable& table, const SpecPtr& spec, PatchLister list,
 AnyPatches Registry::allocate_patches(const std::string& name, ElementType type,
                                       std::size_t dimensions, ArrayOptions options,
                                       const Shape& ghosts) {
-  const auto spec =
-      detail::make_patch_spec(name, std::move(type), std::move(options), {dimensions, ghosts});
+  const auto spec = detail::make_patch_spec(full(name), std::move(type), std::move(options),
+                                            {dimensions, ghosts});
   return detail::Access::patches(
       detail::register_patches(*table_, spec, std::make_unique<detail::PatchSet>()));
 }
@@ -77,7 +77,7 @@ void Registry::bind_patches(const std::string& name, ElementType type, std::size
                             std::function<void(AnyPatchList&)> list, PatchAllocator allocate,
                             ArrayOptions options) {
   const auto spec =
-      detail::make_patch_spec(name, std::move(type), std::move(options), {dimensions});
+      detail::make_patch_spec(full(name), std::move(type), std::move(options), {dimensions});
   detail::register_bound(*table_, spec, std::move(list), std::move(allocate));
 }
 
@@ -86,7 +86,7 @@ void Registry::bind_field(const std::string& name, ElementType type, const Field
   const auto field =
       detail::blaming(name, [&] { return std::make_shared<const detail::FieldSpec>(options); });
   const auto spec = detail::make_patch_spec(
-      name, std::move(type),
+      full(name), std::move(type),
       {.flags = options.flags, .checks = options.checks, .attributes = options.attributes},
       {field->patch_dimensions()}, field);
   detail::PatchLister lister;

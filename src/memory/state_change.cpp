@@ -16,12 +16,18 @@ SpecPtr restored_spec(const SpecPtr& live, const SpecPtr& saved) {
   return with_options(*live, std::move(options));
 }
 
+// An array that has become scratch since it was saved turns back.
+const SpecPtr& spec_to_restore(const Entry& live) {
+  return live.former_spec && live.spec->has(scratch) ? live.former_spec : live.spec;
+}
+
 }  // namespace
 
 EntryPtr StateChange::target_for(const ArraySpec& saved) const {
   EntryPtr live = table_->find(saved.name);
-  const bool fits = live && live->spec->has(saved.has(group_only) ? group_only : restart_data) &&
-                    live->spec->stores_like(saved);
+  const bool fits =
+      live && spec_to_restore(*live)->has(saved.has(group_only) ? group_only : restart_data) &&
+      live->spec->stores_like(saved);
   return fits ? live : nullptr;
 }
 
@@ -57,7 +63,7 @@ void StateChange::set_patches(const SpecPtr& saved, const SavedPatches& patches,
 void StateChange::set(const SpecPtr& saved, OwnedRows contents, std::uint64_t ghost_rows,
                       bool adopt, const LoanPtr& loan) {
   const EntryPtr target = claim_name(*saved);
-  Item item{target ? restored_spec(target->spec, saved) : saved,
+  Item item{target ? restored_spec(spec_to_restore(*target), saved) : saved,
             target,
             std::move(contents),
             ghost_rows,
@@ -85,7 +91,8 @@ void StateChange::remove_all_but(std::span<const SpecPtr> sorted, const Rollback
   const auto name_of = [](const SpecPtr& spec) -> const std::string& { return spec->name; };
   for (const auto& [name, entry] : table_->entries(scope.prefix)) {
     if (entry->spec->has(scratch) || (entry->spec->has(kept) && !scope.as_restart)) continue;
-    if (!std::ranges::binary_search(sorted, name, {}, name_of)) removals_.push_back(entry);
+    if (std::ranges::binary_search(sorted, name, {}, name_of)) continue;
+    (entry->former_spec ? scratch_again_ : removals_).push_back(entry);
   }
 }
 
@@ -93,6 +100,8 @@ void StateChange::commit(Pass& pass, const std::function<void()>& before_patches
   const bool was_invalid = std::exchange(table_->invalid, true);
   ++table_->restores;
   for (const EntryPtr& entry : removals_) table_->erase(entry);
+  for (const EntryPtr& entry : std::exchange(scratch_again_, {}))
+    table_->respecify(*entry, entry->former_spec);
   for (const auto& lent : handed_back_) blaming(lent.first->name, [&] { lent.second->go_back(); });
   pass.clear();
   for (Item& item : items_) {
@@ -123,7 +132,7 @@ Entry& StateChange::entry_for(EntryPtr& target, const SpecPtr& spec) {
     if (patches) target->storage = std::move(patches);
     target->unclaimed = true;
   }
-  target->spec = spec;
+  table_->respecify(*target, spec);
   return *target;
 }
 

@@ -40,7 +40,8 @@ class StateChange {
   }
   /// It runs once the arrays have their sizes, and may be collective.
   void read_arrays_with(std::function<void()> read) { read_arrays_ = std::move(read); }
-  /// Removes the restart data whose name is not among these, which are in order.
+  /// Removes the restart data whose name is not among these, which are in order, or makes it
+  /// scratch again if it has been that.
   void remove_all_but(std::span<const SpecPtr> sorted, const RollbackScope& scope = {});
 
   /// Leaves the table marked invalid if it throws. `before_patches` may be empty.
@@ -75,6 +76,7 @@ class StateChange {
   std::vector<Item> items_;
   std::vector<PatchItem> patch_items_;
   std::vector<EntryPtr> removals_;
+  std::vector<EntryPtr> scratch_again_;
   std::vector<std::pair<SpecPtr, LoanPtr>> handed_back_;
   std::vector<LoanPtr> loans_;  // The snapshot may go before the commit.
   std::function<void()> read_arrays_;

@@ -96,12 +96,12 @@ void load_stream(const StreamCallbacks& callbacks, std::span<const std::byte> by
 
 void Registry::bind_stream(const std::string& name, std::function<void(std::ostream&)> save,
                            std::function<void(std::istream&)> load, Flags flags) {
-  detail::register_stream(*table_, name, {std::move(save), std::move(load), {}, {}}, flags);
+  detail::register_stream(*table_, full(name), {std::move(save), std::move(load), {}, {}}, flags);
 }
 
 void Registry::bind_file(const std::string& name, std::function<void(std::FILE*)> save,
                          std::function<void(std::FILE*)> load, Flags flags) {
-  detail::register_stream(*table_, name, {{}, {}, std::move(save), std::move(load)}, flags);
+  detail::register_stream(*table_, full(name), {{}, {}, std::move(save), std::move(load)}, flags);
 }
 
 }  // namespace belay

@@ -23,7 +23,8 @@ class AmrexProgram : public testing::TestWithParam<const char*> {
   }
   static std::string digest_of(const Outcome& outcome) {
     EXPECT_EQ(outcome.exit_code, 0) << outcome.out << outcome.err;
-    return outcome.out.substr(outcome.out.find("digest "));
+    const std::size_t start = outcome.out.find("digest ");
+    return outcome.out.substr(start, outcome.out.find('\n', start) - start);
   }
   std::string plain(const Inputs& inputs = {}) {
     static std::map<std::pair<std::string, Inputs>, std::string> known;

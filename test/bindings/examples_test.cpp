@@ -45,6 +45,7 @@ TEST(HeatExample, FallsAndRestartsOnAnotherGridWithAnotherHalo) {
 TEST(FortranModule, PassesItsOwnTests) {
   const TempDir folder;
   EXPECT_EQ(output_of(BELAY_FORTRAN_TEST, 2, folder), "all is well\n");
+  EXPECT_EQ(output_of(BELAY_FORTRAN_BLOCKS_TEST, 2, folder), "all is well\n");
 }
 #endif
 

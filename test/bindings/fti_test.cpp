@@ -11,67 +11,12 @@
 #include "belay/fault_injection.hpp"
 #include "belay/inspect.hpp"
 #include "belay/low_level.hpp"
+#include "fti_fixture.hpp"
 #include "support/disk_fixture.hpp"
-#include "support/leaks.hpp"
 #include "support/support.hpp"
 
 namespace belay::test {
 namespace {
-
-namespace fs = std::filesystem;
-
-/// Collective. Whether `call` returns `expected`, and a rank prints `words`.
-testing::AssertionResult says(std::string_view words, std::int64_t expected,
-                              const std::function<std::int64_t()>& call) {
-  testing::internal::CaptureStderr();
-  const std::int64_t result = call();
-  const std::string message = testing::internal::GetCapturedStderr();
-  int is_said = message.find(words) != std::string::npos ? 1 : 0;
-  MPI_Allreduce(MPI_IN_PLACE, &is_said, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
-  if (result == expected && is_said != 0) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "returned " << result << ", and said: " << message;
-}
-#define EXPECT_SAYS(call, result, words) EXPECT_TRUE(says(words, result, [&] { return call; }))
-
-class Fti : public testing::Test {
- protected:
-  void write_config(const std::string& text) const {
-    if (rank() == 0) write_file(config, text);
-    MPI_Barrier(MPI_COMM_WORLD);
-  }
-  [[nodiscard]] std::string basic_keys(int node_size = 1) const {
-    return fmt::format(
-        "[basic]\nnode_size = {}\ngroup_size = 2\nckpt_dir = {}\nglbl_dir = {}\n"
-        "verbosity = 3\n",
-        node_size, (folder / "local").string(), (folder / "global").string());
-  }
-  [[nodiscard]] int init() const {
-    const LeaksAllowed each_fti_comm_world_stays_valid;
-    return FTI_Init(config.c_str(), MPI_COMM_WORLD);
-  }
-  void begin(const std::string& more_keys = "") const {
-    write_config(basic_keys() + more_keys);
-    EXPECT_EQ(init(), FTI_SCES);
-  }
-  /// With keep_last_ckpt.
-  void relaunch() const {
-    EXPECT_EQ(FTI_Finalize(), FTI_SCES);
-    EXPECT_EQ(init(), FTI_SCES);
-    EXPECT_EQ(FTI_Status(), 2);
-  }
-  [[nodiscard]] std::vector<fs::path> disk_files(const fs::path& below = "global") const {
-    std::vector<fs::path> files;
-    for (const fs::path& file : fs::recursive_directory_iterator(folder / below)) {
-      if (file.filename().string().starts_with("step-")) files.push_back(file);
-    }
-    MPI_Barrier(MPI_COMM_WORLD);
-    return files;
-  }
-  void TearDown() override { EXPECT_EQ(FTI_Finalize(), FTI_SCES); }
-
-  TempDir folder;
-  fs::path config = folder / "config.fti";
-};
 
 TEST_F(Fti, SavesAnyBytesUnderAnyIdsAndRecoversWithinTheRun) {
   begin();
@@ -391,20 +336,68 @@ TEST_F(Fti, ABrokenConfigurationIsNamed) {
            {"what", "line 7: expected [section]"},
            {"head = 2", "line 7: basic:head must be at most 1"},
            {"head = 1", "basic:node_size must be at least 2"},
-           {"ckpt_l1 = 1,5", "must be a whole number, not '1,5'"},
+           {"ckpt_l1 = soon", "must be a whole number, not 'soon'"},
            {"keep_last_ckpt = maybe", "must be 0 or 1"},
            {"group_size = 3", "4 ranks are not a multiple"},
            {"ckpt_dir =", "ckpt_dir is not set"},
            {"ckpt_dir = " + config.string(), "config.fti"},
            {"glbl_dir = " + config.string(), "config.fti"},
            {"[advanced]\nlocal_test = 0", "a host has 4 ranks"},
-           {"[restart]\nfailure = 1\nexec_id = ../up", "names no run"},
-           {"[restart]\nfailure = 3", "not provided"}}) {
+           {"[restart]\nfailure = 1\nexec_id = ../up", "names no run"}}) {
     write_config(basic_keys() + keys);
     EXPECT_TRUE(says(words, FTI_NSCS, [&] { return init(); })) << keys;
   }
   write_config(basic_keys() + "meta_dir = m\nchpt_l1 = 1\n");
   EXPECT_SAYS(init(), FTI_SCES, "line 8: basic:chpt_l1 is unknown");
+}
+
+TEST_F(Fti, AFailedStartIsRepeatedLoudlyButNotInEveryStep) {
+  EXPECT_SAYS(init(), FTI_NSCS, "NOTHING IS BEING SAVED");
+  EXPECT_SAYS(FTI_Snapshot(), FTI_NSCS, "FTI_Snapshot: *** FTI_Init has failed");
+  EXPECT_FALSE(says("FTI_Init", FTI_NSCS, FTI_Snapshot));
+  write_config(basic_keys());
+  if (rank() == 0) {
+    fs::create_directories(folder / "local");
+    fs::create_directory_symlink(folder.path(), folder / "local/node-0");
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  EXPECT_FALSE(says("node.", FTI_NSCS, [&] { return init(); }));
+  FTI_Finalize();
+  if (rank() == 0) fs::remove_all(folder / "local");
+  begin();
+}
+
+TEST_F(Fti, IntervalsAreTakenAsFtiTakesThem) {
+  write_config(
+      basic_keys() +
+      "ckpt_l1 =\nckpt_l2 = 0.5\nckpt_l3 = 2,5\nckpt_l4 = 7\ninline_l3 = 0\nckpt_io = 5\n");
+  EXPECT_SAYS(init(), FTI_SCES,
+              "line 8: basic:ckpt_l2 is '0.5', which counts as 0 and turns it off");
+  const FTIT_allConfiguration all = FTI_GetConfig(config.c_str(), FTI_COMM_WORLD);
+  for (const auto& [level, minutes] : {std::pair{1, 0}, {2, 0}, {3, 2}, {4, 7}}) {
+    EXPECT_EQ(all.checkpoint[level].ckptIntv, minutes);
+    EXPECT_EQ(all.checkpoint[level].isInline, level != 3);
+  }
+  EXPECT_EQ(std::tuple(all.configuration.ioMode, all.topology.nbNodes, all.topology.groupSize),
+            std::tuple(FTI_IO_HDF5, 4, 2));
+  EXPECT_EQ(all.configuration.glbalDir, folder / "global");
+  EXPECT_SAYS(FTI_GetConfig("none", FTI_COMM_WORLD).configuration.ioMode, -1, "cannot read");
+}
+
+TEST_F(Fti, WithDcpLevelFourIsWrittenOverItsSpare) {
+  begin("enable_dcp = 1\nkeep_last_ckpt = 1\n");
+  std::vector<int> values(300'000);
+  FTI_Protect(0, values.data(), std::ssize(values), FTI_INTG);
+  for (int id = 1; id <= 5; ++id) {
+    values.at(50'000UL * id) = id;
+    EXPECT_EQ(FTI_Checkpoint(id, FTI_L4_DCP), FTI_DONE);
+  }
+  EXPECT_EQ(disk_files().size(), 2U);
+  relaunch();
+  const std::vector<int> saved = std::exchange(values, std::vector<int>(values.size(), -1));
+  FTI_Protect(0, values.data(), std::ssize(values), FTI_INTG);
+  EXPECT_EQ(FTI_Recover(), FTI_SCES);
+  EXPECT_EQ(values, saved);
 }
 
 TEST_F(Fti, CallsOutOfOrderAndBadArgumentsAreNamed) {
@@ -414,7 +407,7 @@ TEST_F(Fti, CallsOutOfOrderAndBadArgumentsAreNamed) {
   EXPECT_SAYS(FTI_Recover(), FTI_NREC, "call FTI_Init first");
   EXPECT_SAYS(FTI_Finalize(), FTI_NSCS, "call FTI_Init first");
   begin();
-  EXPECT_SAYS(init(), FTI_NSCS, "called before");
+  EXPECT_SAYS(init(), FTI_SCES, "called before");
   EXPECT_SAYS(FTI_Protect(-1, &value, 1, FTI_INTG), FTI_NSCS, "id -1");
   EXPECT_SAYS(FTI_Protect(0, &value, -5, FTI_INTG), FTI_NSCS, "-5 elements");
   EXPECT_SAYS(FTI_Protect(0, &value, 1, 77), FTI_NSCS, "no type with id 77");

@@ -68,6 +68,14 @@ INSTANTIATE_TEST_SUITE_P(Cached, Writes,
                                           testing::ValuesIn(lock_modes)),
                          name_of_case);
 
+TEST_F(ClusterTest, DifferentialWritesAreSoundThroughEachNodesCache) {
+  ASSERT_TRUE(succeeded(job({"resume", "run=7", "check=run", "fall", "run=9"},
+                            {4,
+                             {"BELAY_DISK_DIFFERENTIAL=true", "BELAY_DISK_KEEP=2",
+                              "BELAY_MEMORY_EVERY=never", on_nfs, slow_server}})));
+  EXPECT_THAT(sound_steps("run"), testing::ElementsAre(9, 8));
+}
+
 class OtherWrites : public ClusterTest, public testing::WithParamInterface<std::string> {
  protected:
   const std::string locks_ = "NODE_CACHE_LOCKS=" + GetParam();

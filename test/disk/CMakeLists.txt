@@ -17,3 +17,4 @@ set_property(TEST disk_store_test.2 APPEND PROPERTY ENVIRONMENT BELAY_TEST_THREA
 belay_add_test(disk_ending_test SERIAL SOURCES ending_test.cpp
                LINKS belay_test_disk belay_test_launch)
 belay_add_test(disk_large_test SLOW SOURCES large_test.cpp RANKS 4 TIMEOUT 900 LINKS belay_test_disk)
+belay_add_test(disk_differential_test SOURCES differential_test.cpp RANKS 3 LINKS belay_test_disk)

@@ -14,5 +14,5 @@ belay_test_exports(belay ALLOWED "^(belay_|belay::|${error_type})"
 belay_test_exports(belay_fti ALLOWED "^(FTI_|${error_type})"
                    DECLARED_IN ${PROJECT_SOURCE_DIR}/include/fti/fti.h)
 if(BELAY_FORTRAN AND CMAKE_Fortran_COMPILER_ID STREQUAL "GNU")
-  belay_test_exports(belay_fortran ALLOWED "^__belay_(MOD_|c_calls_MOD___.*_Belay_box$)")
+  belay_test_exports(belay_fortran ALLOWED "^__belay_(MOD_|c_calls_MOD___)")
 endif()

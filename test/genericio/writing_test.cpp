@@ -104,7 +104,7 @@ TEST_F(GenericIoAlone, RefusesWhatItCannotHoldAndLeavesTheTarget) {
   const auto mismatch = ErrorCode::schema_mismatch;
   refuses(mismatch, "'tracers' differ from those of 'a', 'b'. Convert to HDF5",
           [](Registry& state) { state.allocate<int>("tracers", 2); });
-  refuses(mismatch, "no patches, such as 'p/data'",
+  refuses(mismatch, "no patches or fields, such as 'p/data'",
           [](Registry& state) { state.allocate_patches<int>("p", 2); });
   refuses(mismatch, "unlike '$partition'",
           [](Registry& state) { state.allocate<int>("$partition", 5); });

@@ -123,8 +123,9 @@ TEST(Registry, SwapAndReplaceLeaveFlagsWithTheName) {
   Ints own;
   EXPECT_TRUE(throws(ErrorCode::type_mismatch, "float32",
                      [&] { state.swap(saved, state.allocate<float>("f", 1)); }));
-  EXPECT_TRUE(throws(ErrorCode::invalid_argument, "bound",
-                     [&] { state.swap(saved, state.bind("b", own)); }));
+  EXPECT_TRUE(throws(ErrorCode::invalid_argument, "cannot take bound storage", [&] {
+    state.swap(state.allocate<int>("r", 1, by_reference), state.bind("b", own));
+  }));
   EXPECT_TRUE(
       throws(ErrorCode::invalid_argument, "another registry", [&] { Registry().remove(saved); }));
 }

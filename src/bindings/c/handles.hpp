@@ -21,19 +21,30 @@ struct belay_options {
 struct belay_service {
   belay::Service service;
   belay::RestoreOptions restore;
-  belay::Restorer restorer{};  ///< Follows `restore`.
+  std::function<void(belay::Checkpoint&, const belay::RestoreOptions&)> restore_registry{};
+  std::function<int(belay_checkpoint*)> restorer{};
   belay::Fault fault{};
   std::function<void()> on_fault{};
   int restored_level = -1;
+  std::string statistics_table{};
+
+  // For arrays of which belay sees only a copy, among the names with this prefix. The copies are
+  // made whenever control passes from the application to belay, and put back after each restore.
+  std::function<void(std::string_view prefix)> copy_in{};
+  std::function<void(std::string_view prefix)> copy_out{};
 };
 
 struct belay_sum {
   belay::ExactSum* sum;
 };
 
+/// Takes boxes or patches.
 struct belay_boxes {
-  belay::AnyFieldBoxes* boxes;
-  const belay::FieldOptions* field;
+  belay::AnyFieldBoxes* boxes = nullptr;
+  const belay::FieldOptions* field = nullptr;
+  belay::AnyPatchList* patches = nullptr;
+  std::size_t patch_dimensions = 0;
+  std::size_t element_bytes = 0;
   std::exception_ptr failure{};  ///< The first, in case the application ignores it.
 };
 
@@ -85,6 +96,17 @@ int register_array(belay_registry* registry, const char* name, Work&& work) {
   });
 }
 
+inline const char* text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+/// For a call that looks at the state or changes it.
+inline Service& entering(belay_service* service, std::string_view prefix = {}) {
+  if (not_null(service, "the service")->copy_in) service->copy_in(prefix);
+  return service->service;
+}
+
+/// What resume and restart run.
+Restorer restorer_of(belay_service& service);
+
 ElementType type_from(int type);
 ArrayOptions array_options_from(int flags, const char* details);
 /// `defaults` has what the details may override.
@@ -97,6 +119,13 @@ using BoxLister = std::function<void(belay_boxes&)>;
 void bind_boxes(Registry& state, const char* name, int type, const FieldOptions& field,
                 BoxLister list, belay_allocate_function allocate, void* context);
 void add_box(belay_boxes& boxes, const belay_box& box);
+void bind_patches(Registry& state, const char* name, int type, int dimensions, BoxLister list,
+                  belay_allocate_patches_function allocate, void* context,
+                  const ArrayOptions& options);
+void add_patch(belay_boxes& list, const belay_patch& patch);
+belay_box box_from(const BoxInfo& info);
+belay_patch patch_from(const PatchInfo& info);
+BoxInfo info_from(const std::int64_t* origin, const std::int64_t* shape, std::size_t dimensions);
 /// For belay_add_box: guards `add`, and keeps its failure.
 int add_guarded(belay_boxes* boxes, const std::function<void()>& add) noexcept;
 /// A whole number that is not negative. `key` is for the message.

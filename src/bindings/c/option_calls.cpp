@@ -69,3 +69,20 @@ int belay_configure(belay_options* options, MPI_Comm comm, const char* file) {
     options->options = belay::configure(comm, options->options, file != nullptr ? file : "");
   });
 }
+
+int belay_set_logger(belay_options* options, belay_log_function log, void* context) {
+  return guarded([&] {
+    belay::Logger& logger = not_null(options, "the options handle")->options.logger;
+    logger = nullptr;
+    if (log == nullptr) return;
+    logger = [=](belay::Severity severity, std::string_view message) {
+      log(static_cast<int>(severity), std::string(message).c_str(), context);
+    };
+  });
+}
+
+int belay_want_rows(belay_service* service, const char* layout, uint64_t rows) {
+  return guarded([&] {
+    not_null(service, "the service")->restore.rows[not_null(layout, "the layout's name")] = rows;
+  });
+}

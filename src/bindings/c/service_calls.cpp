@@ -21,9 +21,24 @@ void give_indices(std::int64_t* result, const belay::CellIndex& cell) {
   if (result != nullptr) std::ranges::copy(cell.indices(), result);
 }
 
-std::function<void()> event_from(belay_event_function callback, void* context) {
+std::function<void()> event_from(belay_service* service, belay_event_function callback,
+                                 void* context) {
   if (callback == nullptr) return {};
-  return [=] { require_success(callback(context)); };
+  return [=] {
+    const int result = callback(context);
+    entering(service);
+    require_success(result);
+  };
+}
+
+template <class Check>
+int judge(belay_service* service, std::string_view prefix, int* good, Check&& check) {
+  return guarded([&] {
+    give(good, 0);
+    const std::optional<belay::Fault> fault = std::forward<Check>(check)(entering(service, prefix));
+    if (fault) service->fault = *fault;
+    give(good, !fault);
+  });
 }
 
 // A rank with a bad level still makes the call, with a step that is refused everywhere, so that
@@ -50,8 +65,9 @@ int belay_service_create(MPI_Comm comm, belay_registry* registry, const belay_op
     });
     const belay_options chosen = options != nullptr ? *options : belay_options{};
     auto* const made = new belay_service{{comm, registry->state, chosen.options}, chosen.restore};
-    made->restorer = [registry, made](belay::Checkpoint& checkpoint) {
-      checkpoint.restore(registry->state, made->restore);
+    made->restore_registry = [registry](belay::Checkpoint& checkpoint,
+                                        const belay::RestoreOptions& how) {
+      checkpoint.restore(registry->state, how);
     };
     made->service.on_fault([made](const belay::Fault& fault) {
       made->fault = fault;
@@ -88,7 +104,6 @@ int belay_conserve(belay_service* service, const char* name, belay_terms_functio
 int belay_conserve_sum(belay_service* service, const char* name, const belay_terms* terms,
                        size_t count, double relative_tolerance, double absolute_tolerance) {
   return guarded([&] {
-    const auto text_or_empty = [](const char* text) { return text != nullptr ? text : ""; };
     std::vector<belay::SumTerms> all;
     for (const belay_terms& its : std::span(not_null(terms, "the array of terms"), count)) {
       const double* const table =
@@ -105,11 +120,23 @@ int belay_conserve_sum(belay_service* service, const char* name, const belay_ter
 
 int belay_on_fault(belay_service* service, belay_event_function callback, void* context) {
   return guarded(
-      [&] { not_null(service, "the service")->on_fault = event_from(callback, context); });
+      [&] { not_null(service, "the service")->on_fault = event_from(service, callback, context); });
+}
+
+int belay_on_rollback(belay_service* service, belay_event_function callback, void* context) {
+  return guarded([&] {
+    std::function<void()> event = event_from(not_null(service, "the service"), callback, context);
+    if (!service->copy_out) return service->service.on_rollback(std::move(event));
+    service->service.on_rollback([service, event = std::move(event)] {
+      service->copy_out({});
+      if (event) event();
+    });
+  });
 }
 
 int belay_before_capture(belay_service* service, belay_event_function callback, void* context) {
-  return guarded([&] { service_of(service).before_capture(event_from(callback, context)); });
+  return guarded(
+      [&] { service_of(service).before_capture(event_from(service, callback, context)); });
 }
 
 int belay_sum_add(belay_sum* sum, const double* terms, size_t count) {
@@ -128,13 +155,13 @@ int belay_track_time(belay_service* service, const char* name) {
 }
 
 int belay_start(belay_service* service, int64_t step) {
-  return guarded([&] { service_of(service).start(step); });
+  return guarded([&] { entering(service).start(step); });
 }
 
 int belay_try_resume(belay_service* service, int* resumed) {
   return guarded([&] {
     give(resumed, 0);
-    const auto copy = service_of(service).try_resume(service->restorer);
+    const auto copy = entering(service).try_resume(restorer_of(*service));
     note_restored(service, copy);
     give(resumed, copy.has_value());
   });
@@ -149,17 +176,17 @@ int belay_resume(belay_service* service, int* resumed) {
 
 int belay_restart(belay_service* service, const char* path) {
   return guarded([&] {
-    belay::Service& own = service_of(service);
+    belay::Service& own = entering(service);
     // A rank without a path still makes the call, so that the others do not wait for it.
     if (path == nullptr) std::ignore = guarded([&] { own.restart("", belay::Restorer{}); });
-    note_restored(service, own.restart(not_null(path, "the path"), service->restorer));
+    note_restored(service, own.restart(not_null(path, "the path"), restorer_of(*service)));
   });
 }
 
 int belay_finish_step(belay_service* service, int passed, int* attempt) {
   return guarded([&] {
     give(attempt, 0);
-    const auto fall = service_of(service).finish_step(passed != 0);
+    const auto fall = entering(service).finish_step(passed != 0);
     if (!fall) return;
     give(attempt, fall->attempt);
     note_restored(service, fall->restored);
@@ -167,17 +194,44 @@ int belay_finish_step(belay_service* service, int passed, int* attempt) {
 }
 
 int belay_check(belay_service* service, int passed, int* good) {
+  return judge(service, {}, good, [&](belay::Service& own) { return own.check(passed != 0); });
+}
+
+int belay_check_group(belay_service* service, const char* group, int passed, int* good) {
+  group = text_or_empty(group);
+  return judge(service, group, good,
+               [&](belay::Service& own) { return own.check_group(group, passed != 0); });
+}
+
+int belay_snapshot_group(belay_service* service, const char* group, int passed, int* good) {
+  group = text_or_empty(group);
+  return judge(service, group, good,
+               [&](belay::Service& own) { return own.snapshot_group(group, passed != 0); });
+}
+
+int belay_rollback_group(belay_service* service, const char* group) {
+  group = text_or_empty(group);
   return guarded([&] {
-    give(good, 0);
-    const auto fault = service_of(service).check(passed != 0);
-    if (fault) service->fault = *fault;
-    give(good, !fault);
+    entering(service, group).rollback_group(group);
+    if (service->copy_out) service->copy_out(group);
+  });
+}
+
+int belay_drop_group(belay_service* service, const char* group) {
+  return guarded([&] { service_of(service).drop_group(not_null(group, "the group")); });
+}
+
+int belay_check_replay(belay_service* service, belay_event_function step,
+                       belay_event_function rebuild, void* context, int* same) {
+  return judge(service, {}, same, [&](belay::Service& own) {
+    return own.check_replay(event_from(service, step, context),
+                            event_from(service, rebuild, context));
   });
 }
 
 int belay_snapshot(belay_service* service, int level, int64_t step, uint64_t* id) {
   return guarded([&] {
-    belay::Service& own = service_of(service);
+    belay::Service& own = entering(service);
     with_request(level, step, [&](const belay::SnapshotRequest& request) {
       give(id, own.snapshot(request).id);
     });
@@ -186,23 +240,25 @@ int belay_snapshot(belay_service* service, int level, int64_t step, uint64_t* id
 
 int belay_begin_snapshot(belay_service* service, int level, int64_t step) {
   return guarded([&] {
-    belay::Service& own = service_of(service);
+    belay::Service& own = entering(service);
     with_request(level, step,
                  [&](const belay::SnapshotRequest& request) { own.begin_snapshot(request); });
   });
 }
 
 int belay_add_to_snapshot(belay_service* service, const char* name) {
-  return guarded([&] { service_of(service).add_to_snapshot(not_null(name, "the array's name")); });
+  return guarded([&] {
+    entering(service, text_or_empty(name)).add_to_snapshot(not_null(name, "the array's name"));
+  });
 }
 
 int belay_commit_snapshot(belay_service* service, uint64_t* id) {
-  return guarded([&] { give(id, service_of(service).commit_snapshot().id); });
+  return guarded([&] { give(id, entering(service).commit_snapshot().id); });
 }
 
 int belay_rollback(belay_service* service, uint64_t id) {
   return guarded([&] {
-    belay::Service& own = service_of(service);
+    belay::Service& own = entering(service);
     note_restored(service, id == 0 ? own.rollback() : own.rollback(id));
   });
 }
@@ -243,7 +299,7 @@ const char* belay_fault_reason(const belay_service* service) {
 }
 
 int belay_fault_place(const belay_service* service, const char** array, const char** component,
-                      int64_t* cell, double* value) {
+                      int64_t cell[], double* value) {
   return guarded([&] {
     const belay::Fault& fault = not_null(service, "the service")->fault;
     give(array, fault.array.c_str());
@@ -253,8 +309,8 @@ int belay_fault_place(const belay_service* service, const char** array, const ch
   });
 }
 
-int belay_bad_cells(const belay_service* service, const char* name, uint64_t* count, int64_t* first,
-                    int64_t* last) {
+int belay_bad_cells(const belay_service* service, const char* name, uint64_t* count,
+                    int64_t first[], int64_t last[]) {
   return guarded([&] {
     const auto& all = not_null(service, "the service")->fault.bad_cells;
     const auto found =

@@ -10,38 +10,31 @@ module belay
 
   public :: belay_error_message, belay_create, belay_destroy
   public :: belay_allocate, belay_bind, belay_bind_address, belay_get, belay_get_address
-  public :: belay_resize, belay_swap, belay_remove, belay_set_stream
-  public :: belay_set_attribute, belay_get_attribute, belay_set_option, belay_configure
-  public :: belay_add_check, belay_conserve, belay_sum_add, belay_rebase, belay_track_time
-  public :: belay_start, belay_resume, belay_try_resume, belay_restart
-  public :: belay_finish_step, belay_check, belay_snapshot, belay_rollback
-  public :: belay_begin_snapshot, belay_add_to_snapshot, belay_commit_snapshot
-  public :: belay_wait, belay_close, belay_suspend
-  public :: belay_step, belay_stop_reason, belay_clear_stop, belay_restored_level
+  public :: belay_resize, belay_set_stream, belay_set_attribute, belay_get_attribute
+  public :: belay_configure, belay_set_logger, belay_add_check, belay_conserve, belay_sum_add
+  public :: belay_start, belay_resume, belay_try_resume, belay_finish_step, belay_check
+  public :: belay_snapshot, belay_rollback, belay_begin_snapshot, belay_commit_snapshot
+  public :: belay_check_group, belay_snapshot_group, belay_check_replay, belay_statistics_table
+  public :: belay_step, belay_stop_reason, belay_restored_level
   public :: belay_fault_reason, belay_fault_place, belay_bad_cells
   public :: belay_bind_field, belay_bind_boxes, belay_box_of, belay_add_box, belay_want_boxes
-  public :: belay_conserve_sum, belay_on_fault, belay_before_capture
+  public :: belay_bind_patches, belay_add_patch, belay_want_patches
+  public :: belay_conserve_sum, belay_on_fault, belay_on_rollback, belay_before_capture
+  public :: belay_open, belay_list, belay_stored_boxes, belay_stored_patches, belay_read
+  public :: belay_set_restorer, belay_restore
   public :: belay_box
 
-  integer, parameter, public :: belay_ok = 0, belay_invalid_argument = 1, belay_invalid_call = 2, &
-    belay_duplicate_name = 3, belay_unknown_name = 4, belay_type_mismatch = 5, &
-    belay_size_mismatch = 6, belay_limit_exceeded = 7, belay_out_of_memory = 8, &
-    belay_ranks_disagree = 9, belay_callback_failed = 10, belay_check_failed = 11, &
-    belay_nothing_to_restore = 12, belay_damaged = 13, belay_gave_up = 14, &
-    belay_state_invalid = 15, belay_mpi_failed = 16, belay_io_failed = 17, belay_no_space = 18, &
-    belay_unknown_format = 19, belay_too_new = 20, belay_schema_mismatch = 21, &
-    belay_in_use = 22, belay_device_failed = 23
-  integer, parameter, public :: belay_byte = 0, belay_int8 = 1, belay_int16 = 3, belay_int32 = 5, &
-    belay_int64 = 7, belay_float32 = 9, belay_float64 = 10, belay_complex64 = 64, &
-    belay_complex128 = 65
-  ! Combine with ior or +.
-  integer, parameter, public :: belay_scratch = 2, belay_replicated = 8, belay_rank_local = 16, &
-    belay_kept = 32, belay_zeroed = 64, belay_by_reference = 128, belay_local_index = 256, &
-    belay_global_index = 512, belay_on_device = 1024
-  integer, parameter, public :: belay_level_device = 0, belay_level_memory = 1, &
-    belay_level_node = 2, belay_level_disk = 3
-  integer, parameter, public :: belay_stop_none = 0, belay_stop_wall_time = 1, &
-    belay_stop_file = 2, belay_stop_signal = 3
+  type, public :: belay_checkpoint
+    private
+    type(c_ptr) :: handle = c_null_ptr
+  end type
+
+  ! One name in a checkpoint. The shape is that of all ranks' rows, or of a field's domain.
+  type, public :: belay_stored
+    character(:), allocatable :: name
+    integer :: kind = 0, type = 0, flags = 0, components = 0, level = 0
+    integer(c_int64_t), allocatable :: shape(:)
+  end type
 
   type, public :: belay_options
     private
@@ -76,6 +69,19 @@ module belay
     subroutine allocate_subroutine(origins, shapes)
       integer, intent(in) :: origins(:, :), shapes(:, :)
     end subroutine
+    subroutine allocate_patches_subroutine(keys, shapes)
+      import :: c_int64_t
+      integer(c_int64_t), intent(in) :: keys(:)
+      integer, intent(in) :: shapes(:, :)
+    end subroutine
+    subroutine restorer_subroutine(checkpoint)
+      import :: belay_checkpoint
+      type(belay_checkpoint), intent(in) :: checkpoint
+    end subroutine
+    subroutine log_subroutine(severity, message)
+      integer, intent(in) :: severity
+      character(*), intent(in) :: message
+    end subroutine
   end interface
 
   type :: callback
@@ -84,9 +90,15 @@ module belay
     procedure(event_subroutine), pointer, nopass :: event => null()
     procedure(list_subroutine), pointer, nopass :: list => null()
     procedure(allocate_subroutine), pointer, nopass :: allocate => null()
-    integer :: type = 0, dimensions = 0  ! Of a field.
+    procedure(allocate_patches_subroutine), pointer, nopass :: allocate_patches => null()
+    procedure(restorer_subroutine), pointer, nopass :: restore => null()
+    procedure(log_subroutine), pointer, nopass :: log => null()
+    integer :: type = 0, dimensions = 0  ! Of a field or of patches.
     type(callback), pointer :: next => null()
   end type
+
+  ! A service keeps the logger of options that have been destroyed.
+  type(callback), pointer :: loggers => null()
 
   type, public :: belay_registry
     private
@@ -104,7 +116,7 @@ module belay
     module procedure create_registry, create_options, create_service, create_service_f08
   end interface
   interface belay_destroy
-    module procedure destroy_registry, destroy_options, destroy_service
+    module procedure destroy_registry, destroy_options, destroy_service, destroy_checkpoint
   end interface
   interface belay_configure
     module procedure configure, configure_f08
@@ -131,7 +143,7 @@ module belay
     module procedure bind_box
   end interface
 
-  include 'array_generics.inc'
+  include 'generated_declarations.inc'
 
 contains
 
@@ -219,6 +231,8 @@ contains
 
   include 'registry_procedures.inc'
   include 'field_procedures.inc'
-  include 'array_procedures.inc'
+  include 'patch_procedures.inc'
+  include 'checkpoint_procedures.inc'
+  include 'generated_procedures.inc'
   include 'service_procedures.inc'
 end module

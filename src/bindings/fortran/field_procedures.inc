@@ -1,18 +1,25 @@
 ! The fields' part of the module belay.
 
   function box_without_array(type, origin, ghosts, weight) result(box)
-    integer, intent(in) :: type, origin(:)
-    integer, intent(in), optional :: ghosts
+    integer, intent(in) :: type
+    integer, intent(in), optional :: origin(:), ghosts
     real(c_double), intent(in), optional :: weight
     type(belay_box) :: box
     integer :: taken
 
-    taken = min(size(origin), size(box%origin))
-    box%origin(:taken) = origin(:taken)
+    if (present(origin)) then
+      taken = min(size(origin), size(box%origin))
+      box%origin(:taken) = origin(:taken)
+      box%dimensions = size(origin)
+    end if
     box%type = type
-    box%dimensions = size(origin)
     box%ghosts = int_or(ghosts, 0)
     if (present(weight)) box%weight = weight
+  end function
+
+  integer(c_intptr_t) function bytes_between(first, second)
+    type(c_ptr), intent(in) :: first, second
+    bytes_between = transfer(second, 0_c_intptr_t) - transfer(first, 0_c_intptr_t)
   end function
 
   ! Negative, which is refused, for a section that is not a whole number of elements apart.
@@ -21,7 +28,7 @@
     integer, intent(in) :: bits
     integer(c_intptr_t) :: bytes
 
-    bytes = transfer(second, bytes) - transfer(first, bytes)
+    bytes = bytes_between(first, second)
     stride_between = merge(bytes/(bits/8), -1_c_intptr_t, mod(bytes, int(bits/8, c_intptr_t)) == 0)
   end function
 

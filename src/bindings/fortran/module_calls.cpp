@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bindings/fortran/module_calls.h"
 #include "bindings/fortran/shaped_registry.hpp"
 
 namespace belay::fortran {
@@ -18,7 +19,6 @@ Shape shape_from(int rank, const std::int64_t* extents) {
 
 }  // namespace
 
-// Only for the module. Its registries are made and destroyed here.
 extern "C" {
 
 BELAY_API int belay_fortran_registry_create(belay_registry** registry) {
@@ -39,24 +39,26 @@ BELAY_API int belay_fortran_allocate(belay_registry* registry, const char* name,
 }
 
 BELAY_API int belay_fortran_bind(belay_registry* registry, const char* name, int type, int rank,
-                                 const std::int64_t* shape, void* address, int has_options,
-                                 int flags, const char* details) {
+                                 const std::int64_t* shape, const std::int64_t* steps,
+                                 void* address, int has_options, int flags, const char* details) {
   return on_array(registry, name, [&](ShapedRegistry& shaped) {
-    const Storage storage{address, shape_from(rank, shape)};
-    if (address == nullptr && elements_of(storage.shape) != 0) {
-      c::refuse("it is not contiguous, or has no storage");
-    }
+    Storage storage{address, shape_from(rank, shape)};
+    if (address == nullptr && elements_of(storage.shape) != 0) c::refuse("it has no storage");
+    storage.section = Section::unless_contiguous(address, storage.shape, {steps, steps + rank},
+                                                 c::type_from(type).size());
+    if (storage.section) storage.address = storage.section->copy();
     shaped.bind(
         name, c::type_from(type), storage,
         has_options != 0 ? std::optional(c::array_options_from(flags, details)) : std::nullopt);
   });
 }
 
-/// `in_place` says whether the storage that was bound still holds the array.
 BELAY_API int belay_fortran_locate(belay_registry* registry, const char* name, int type, int rank,
-                                   int for_writing, std::int64_t* shape, const void** address,
+                                   int for_writing, std::int64_t shape[], const void** address,
                                    int* in_place) {
   return on_array(registry, name, [&](ShapedRegistry& shaped) {
+    if (shaped.is_section_in_place(name))
+      c::refuse("it is bound to a section, which a restore fills in place");
     if (for_writing != 0 && shaped.is_displaced(name)) shaped.take_over(name);
     const AnyArray array = shaped.state.get(name);
     if (array.type() != c::type_from(type)) {
@@ -111,9 +113,18 @@ BELAY_API int belay_fortran_service_create(MPI_Fint comm, belay_registry* regist
       shaped->require_all_fetched();
       return true;
     });
-    made.restorer = [shaped, &made](Checkpoint& checkpoint) {
-      shaped->restore(checkpoint, made.restore);
+    made.restore_registry = [shaped](Checkpoint& checkpoint, const RestoreOptions& how) {
+      shaped->restore(checkpoint, how);
     };
+    // The service may outlive the registry.
+    const auto copying = [self = std::weak_ptr(shaped->self)](void (Section::*copy)()) {
+      return [self, copy](std::string_view prefix) {
+        if (const auto alive = self.lock()) (*alive)->for_sections(prefix, copy);
+      };
+    };
+    made.copy_in = copying(&Section::copy_in);
+    made.copy_out = copying(&Section::copy_out);
+    if (belay_on_rollback(&made, nullptr, nullptr) != BELAY_OK) throw std::bad_alloc();
   });
 }
 

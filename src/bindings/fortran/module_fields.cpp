@@ -1,4 +1,4 @@
-// Fields for the Fortran module, which describes a box by its whole array.
+// Fields and patches for the Fortran module, which describes a box by its whole array.
 
 #include <fmt/core.h>
 
@@ -6,22 +6,12 @@
 #include <bit>
 #include <utility>
 
+#include "bindings/fortran/module_calls.h"
 #include "bindings/fortran/shaped_registry.hpp"
 
 namespace belay::fortran {
 
-/// As type(belay_box) in the module.
-struct ArrayBox {
-  std::array<std::int64_t, limits::patch_dimensions> origin;
-  std::array<std::int64_t, limits::patch_dimensions> extents;  ///< With ghost cells and components.
-  std::array<std::int64_t, limits::patch_dimensions> strides;
-  void* data;
-  double weight;
-  int type;
-  int rank;
-  int dimensions;  ///< Of the origin.
-  int ghosts;
-};
+using ArrayBox = belay_array_box;
 
 struct BoundBox {
   FieldOptions field;
@@ -43,12 +33,30 @@ std::size_t component_dimension(const FieldOptions& field) {
   return field.interleaved ? 0 : field.domain.dimensions();
 }
 
+void require_array(const ArrayBox& array, int type) {
+  if (array.rank == 0) c::refuse("the array of a box is not allocated");
+  if (array.type != type)
+    c::refuse("the array of a box is of another type than the name was bound with");
+}
+
+std::int64_t interior_extent(const ArrayBox& array, std::size_t dimension) {
+  const std::int64_t extent = array.extents[dimension] - (std::int64_t{2} * array.ghosts);
+  if (extent >= 0) return extent;
+  c::refuse(fmt::format("an extent of {} has no room for {} ghost cells at both ends",
+                        array.extents[dimension], array.ghosts));
+}
+
+// In C, all bits zero would stand for 1.
+double weight_of(const ArrayBox& array) {
+  return std::bit_cast<std::uint64_t>(array.weight) == 0 ? -0.0 : array.weight;
+}
+
 void add_array(belay_boxes& boxes, int type, const ArrayBox& array) {
+  if (boxes.field == nullptr) c::refuse("it is no field, so it takes patches and not boxes");
   const FieldOptions& field = *boxes.field;
   const std::size_t dimensions = field.domain.dimensions();
   const bool has_components = !field.components.empty();
-  if (array.rank == 0) c::refuse("the array of a box is not allocated");
-  if (array.type != type) c::refuse("the array of a box is of another type than the field");
+  require_array(array, type);
   if (std::cmp_not_equal(array.dimensions, dimensions) ||
       std::cmp_not_equal(array.rank, dimensions + (has_components ? 1 : 0))) {
     c::refuse(
@@ -65,17 +73,13 @@ void add_array(belay_boxes& boxes, int type, const ArrayBox& array) {
   for (std::size_t axis = 0; axis < dimensions; ++axis) {
     const std::size_t dimension = axis + (has_components && field.interleaved ? 1 : 0);
     box.origin[axis] = array.origin[axis];
-    box.shape[axis] = array.extents[dimension] - (std::int64_t{2} * array.ghosts);
+    box.shape[axis] = interior_extent(array, dimension);
     box.ghosts[axis] = array.ghosts;
     box.strides[axis] = array.strides[dimension];
-    if (box.shape[axis] < 0)
-      c::refuse(fmt::format("an extent of {} has no room for {} ghost cells at both ends",
-                            array.extents[dimension], array.ghosts));
   }
   if (has_components) box.strides[dimensions] = array.strides[component_dimension(field)];
   box.data = array.data;
-  // In C, all bits zero would stand for 1.
-  box.weight = std::bit_cast<std::uint64_t>(array.weight) == 0 ? -0.0 : array.weight;
+  box.weight = weight_of(array);
   c::add_box(boxes, box);
 }
 
@@ -122,6 +126,24 @@ BELAY_API int belay_fortran_bind_boxes(belay_registry* registry, const char* nam
 
 BELAY_API void belay_fortran_add_box(belay_boxes* boxes, int type, const ArrayBox* box) {
   std::ignore = c::add_guarded(boxes, [&] { add_array(*boxes, type, *box); });
+}
+
+BELAY_API void belay_fortran_add_patch(belay_boxes* list, int type, std::uint64_t key,
+                                       const ArrayBox* box, std::uint64_t version) {
+  std::ignore = c::add_guarded(list, [&] {
+    require_array(*box, type);
+    if (list->patches != nullptr && std::cmp_not_equal(box->rank, list->patch_dimensions))
+      c::refuse(
+          fmt::format("patch {} has rank {}, not {}", key, box->rank, list->patch_dimensions));
+    belay_patch patch{key, {}, box->data, {}, {}, version, weight_of(*box)};
+    for (int dimension = 0; dimension < box->rank; ++dimension) {
+      const int at = box->rank - 1 - dimension;
+      patch.shape[at] = interior_extent(*box, dimension);
+      patch.ghosts[at] = box->ghosts;
+      patch.strides[at] = box->strides[dimension];
+    }
+    c::add_patch(*list, patch);
+  });
 }
 
 }  // extern "C"

@@ -45,7 +45,19 @@
     integer, intent(in), optional :: flags
     character(*), intent(in), optional :: details
     integer, intent(out), optional :: stat
-    call report(c_bind(registry%handle, c_text(name), type, size(shape), shape, address, &
+    call bind_strided(registry, name, type, address, shape, 0*shape, flags, details, stat)
+  end subroutine
+
+  subroutine bind_strided(registry, name, type, address, shape, steps, flags, details, stat)
+    type(belay_registry), intent(in) :: registry
+    character(*), intent(in) :: name
+    integer, intent(in) :: type
+    type(c_ptr), intent(in) :: address
+    integer(c_int64_t), intent(in) :: shape(:), steps(:)
+    integer, intent(in), optional :: flags
+    character(*), intent(in), optional :: details
+    integer, intent(out), optional :: stat
+    call report(c_bind(registry%handle, c_text(name), type, size(shape), shape, steps, address, &
                        merge(1, 0, present(flags) .or. present(details)), int_or(flags, 0), &
                        c_text_or_empty(details)), stat)
   end subroutine
@@ -123,20 +135,6 @@
     integer(c_int32_t), intent(in) :: shape(:)
     integer, intent(out), optional :: stat
     call resize_64(registry, name, int(shape, c_int64_t), stat)
-  end subroutine
-
-  subroutine belay_swap(registry, first, second, stat)
-    type(belay_registry), intent(in) :: registry
-    character(*), intent(in) :: first, second
-    integer, intent(out), optional :: stat
-    call report(c_swap(registry%handle, c_text(first), c_text(second)), stat)
-  end subroutine
-
-  subroutine belay_remove(registry, name, stat)
-    type(belay_registry), intent(in) :: registry
-    character(*), intent(in) :: name
-    integer, intent(out), optional :: stat
-    call report(c_remove(registry%handle, c_text(name)), stat)
   end subroutine
 
   subroutine belay_set_stream(registry, stream, stat)

@@ -1,6 +1,8 @@
 // Gives an array other leading dimensions, in such a way that a failure loses nothing.
 
 #include <fmt/core.h>
+#include <algorithm>
+#include <set>
 
 #include "bindings/fortran/shaped_registry.hpp"
 
@@ -28,6 +30,12 @@ bool needs_stored_shape(const AnyArray& array, const StoredArray& stored,
          (array.type() == stored.type || how.retyped == RestoreOptions::Retyped::convert) &&
          (!stored.options.flags.has(local_index) ||
           how.rank_local != RestoreOptions::RankLocal::skip);
+}
+
+bool names_it(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::any_of(names, [&](const std::string& one) {
+    return one.ends_with('/') ? name.starts_with(one) : name == one;
+  });
 }
 
 }  // namespace
@@ -62,17 +70,30 @@ void ShapedRegistry::restore(Checkpoint& checkpoint, RestoreOptions how) {
     ArrayOptions options;
     AnyArray copy;  // None if the application's storage has the values.
   };
+  for (std::vector<std::string>* names : {&how.only, &how.except}) {
+    for (const std::string& name : std::vector(*names)) {
+      if (is_flat(name)) names->push_back(shape_name(name));
+    }
+  }
+  std::set<std::string> wanted;
+  for (const AnyArray& array : state.arrays()) {
+    const std::string name = array.name();
+    if ((how.only.empty() || names_it(how.only, name)) && !names_it(how.except, name))
+      wanted.insert(name);
+  }
+  for_sections({}, &Section::copy_in);
+
   std::vector<Former> reshaped;
   try {
     for (const StoredArray& stored : checkpoint.contents().arrays) {
       const std::string& name = stored.name;
-      if (!state.contains(name)) continue;
+      if (!wanted.contains(name)) continue;
       const AnyArray array = state.get(name);
       if (is_flat(name) && how.retyped == RestoreOptions::Retyped::skip &&
           array.type() != stored.type) {
         how.except.push_back(shape_name(name));
       }
-      if (!needs_stored_shape(array, stored, how)) continue;
+      if (!needs_stored_shape(array, stored, how) || is_section_in_place(name)) continue;
       if (how.reshaped == RestoreOptions::Reshaped::refuse && !array.owned() && array.size() != 0 &&
           stored.options.flags.has(partitioned) && checkpoint.has_other_process_grid()) {
         throw Error(ErrorCode::schema_mismatch,
@@ -95,6 +116,7 @@ void ShapedRegistry::restore(Checkpoint& checkpoint, RestoreOptions how) {
     }
     throw;
   }
+  for_sections({}, &Section::copy_out);
   for (const Former& former : reshaped) {
     if (former.copy.exists()) state.remove(former.copy);
   }

@@ -12,11 +12,23 @@
     options%handle = c_null_ptr
   end subroutine
 
-  subroutine belay_set_option(options, key, value, stat)
+  subroutine run_log(severity, message, context) bind(c, name='')
+    integer(c_int), value :: severity
+    type(c_ptr), value :: message, context
+    type(callback), pointer :: own
+    character(:), allocatable :: text
+    call c_f_pointer(context, own)
+    call copy_text(message, text)
+    call own%log(severity, text)
+  end subroutine
+
+  subroutine belay_set_logger(options, log, stat)
     type(belay_options), intent(in) :: options
-    character(*), intent(in) :: key, value
+    procedure(log_subroutine) :: log
     integer, intent(out), optional :: stat
-    call report(c_set_option(options%handle, c_text(key), c_text(value)), stat)
+    call add_callback(loggers)
+    loggers%log => log
+    call report(c_set_logger(options%handle, c_funloc(run_log), c_loc(loggers)), stat)
   end subroutine
 
   subroutine configure(options, comm, file, stat)
@@ -156,6 +168,15 @@
     call report(c_on_fault(service%handle, c_funloc(run_event), c_loc(service%callbacks)), stat)
   end subroutine
 
+  subroutine belay_on_rollback(service, event, stat)
+    type(belay_service), intent(inout) :: service
+    procedure(event_subroutine) :: event
+    integer, intent(out), optional :: stat
+    call add_callback(service%callbacks)
+    service%callbacks%event => event
+    call report(c_on_rollback(service%handle, c_funloc(run_event), c_loc(service%callbacks)), stat)
+  end subroutine
+
   subroutine belay_before_capture(service, event, stat)
     type(belay_service), intent(inout) :: service
     procedure(event_subroutine) :: event
@@ -193,34 +214,6 @@
     real(c_double), contiguous, intent(in) :: terms(:)
     integer, intent(out), optional :: stat
     call report(c_sum_add(sum%handle, terms, size(terms, kind=c_size_t)), stat)
-  end subroutine
-
-  subroutine belay_rebase(service, name, stat)
-    type(belay_service), intent(in) :: service
-    character(*), intent(in) :: name
-    integer, intent(out), optional :: stat
-    call report(c_rebase(service%handle, c_text(name)), stat)
-  end subroutine
-
-  subroutine belay_track_time(service, name, stat)
-    type(belay_service), intent(in) :: service
-    character(*), intent(in) :: name
-    integer, intent(out), optional :: stat
-    call report(c_track_time(service%handle, c_text(name)), stat)
-  end subroutine
-
-  subroutine belay_restart(service, path, stat)
-    type(belay_service), intent(in) :: service
-    character(*), intent(in) :: path
-    integer, intent(out), optional :: stat
-    call report(c_restart(service%handle, c_text(path)), stat)
-  end subroutine
-
-  subroutine belay_add_to_snapshot(service, name, stat)
-    type(belay_service), intent(in) :: service
-    character(*), intent(in) :: name
-    integer, intent(out), optional :: stat
-    call report(c_add_to_snapshot(service%handle, c_text(name)), stat)
   end subroutine
 
   subroutine belay_start(service, step, stat)
@@ -266,6 +259,64 @@
     good = verdict /= 0
   end subroutine
 
+  subroutine belay_check_group(service, group, good, passed, stat)
+    type(belay_service), intent(in) :: service
+    character(*), intent(in) :: group
+    logical, intent(out) :: good
+    logical, intent(in), optional :: passed
+    integer, intent(out), optional :: stat
+    integer(c_int) :: verdict
+    call report(c_check_group(service%handle, c_text(group), truth_or(passed, .true.), verdict), stat)
+    good = verdict /= 0
+  end subroutine
+
+  subroutine belay_snapshot_group(service, group, good, passed, stat)
+    type(belay_service), intent(in) :: service
+    character(*), intent(in) :: group
+    logical, intent(out) :: good
+    logical, intent(in), optional :: passed
+    integer, intent(out), optional :: stat
+    integer(c_int) :: verdict
+    call report(c_snapshot_group(service%handle, c_text(group), truth_or(passed, .true.), verdict), stat)
+    good = verdict /= 0
+  end subroutine
+
+  integer(c_int) function run_next_event(context) bind(c, name='')
+    type(c_ptr), value :: context
+    type(callback), pointer :: own
+    call c_f_pointer(context, own)
+    if (associated(own%next%event)) call own%next%event()
+    run_next_event = 0
+  end function
+
+  subroutine belay_check_replay(service, step, same, rebuild, stat)
+    type(belay_service), intent(in) :: service
+    procedure(event_subroutine) :: step
+    logical, intent(out) :: same
+    procedure(event_subroutine), optional :: rebuild
+    integer, intent(out), optional :: stat
+    type(callback), target :: stepping, rebuilding
+    integer(c_int) :: verdict
+    stepping%event => step
+    stepping%next => rebuilding
+    if (present(rebuild)) rebuilding%event => rebuild
+    call report(c_check_replay(service%handle, c_funloc(run_event), c_funloc(run_next_event), &
+                               c_loc(stepping), verdict), stat)
+    same = verdict /= 0
+  end subroutine
+
+  subroutine belay_statistics_table(service, table, stat)
+    type(belay_service), intent(in) :: service
+    character(:), allocatable, intent(out) :: table
+    integer, intent(out), optional :: stat
+    type(c_ptr) :: address
+    integer(c_int) :: code
+    code = c_statistics_table(service%handle, address)
+    table = ''
+    if (code == belay_ok) call copy_text(address, table)
+    call report(code, stat)
+  end subroutine
+
   subroutine belay_snapshot(service, level, step, id, stat)
     type(belay_service), intent(in) :: service
     integer, intent(in), optional :: level
@@ -303,24 +354,6 @@
     call report(c_rollback(service%handle, long_or(id, 0)), stat)
   end subroutine
 
-  subroutine belay_wait(service, stat)
-    type(belay_service), intent(in) :: service
-    integer, intent(out), optional :: stat
-    call report(c_wait(service%handle), stat)
-  end subroutine
-
-  subroutine belay_close(service, stat)
-    type(belay_service), intent(in) :: service
-    integer, intent(out), optional :: stat
-    call report(c_close(service%handle), stat)
-  end subroutine
-
-  subroutine belay_suspend(service, stat)
-    type(belay_service), intent(in) :: service
-    integer, intent(out), optional :: stat
-    call report(c_suspend(service%handle), stat)
-  end subroutine
-
   ! -1 for a service that has not been created.
   integer(c_int64_t) function belay_step(service)
     type(belay_service), intent(in) :: service
@@ -333,12 +366,6 @@
       belay_stop_reason = belay_stop_none
     end if
   end function
-
-  subroutine belay_clear_stop(service, stat)
-    type(belay_service), intent(in) :: service
-    integer, intent(out), optional :: stat
-    call report(c_clear_stop(service%handle), stat)
-  end subroutine
 
   integer function belay_restored_level(service)
     type(belay_service), intent(in) :: service

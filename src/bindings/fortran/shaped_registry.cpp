@@ -71,7 +71,10 @@ void ShapedRegistry::allocate(const std::string& name, const ElementType& type, 
 void ShapedRegistry::bind(const std::string& name, const ElementType& type, const Storage& storage,
                           std::optional<ArrayOptions> options) {
   if (!bound_.contains(name) || !state.contains(name)) {
-    return attach(name, type, storage, options.value_or(ArrayOptions{}), state.contains(name));
+    const bool is_restored = state.contains(name);
+    attach(name, type, storage, options.value_or(ArrayOptions{}), is_restored);
+    if (is_restored && is_section_in_place(name)) storage.section->copy_out();
+    return;
   }
   require_fetched(name);
   const ElementType former_type = state.get(name).type();
@@ -125,8 +128,16 @@ void ShapedRegistry::remove(const std::string& name) {
 
 void ShapedRegistry::swap(const std::string& first, const std::string& second) {
   if (is_flat(first) != is_flat(second)) c::refuse("only one of the two is rank-local");
+  require_fetched(first);
+  require_fetched(second);
   state.swap(state.get(first), state.get(second));
   if (is_flat(first)) state.swap(state.get(shape_name(first)), state.get(shape_name(second)));
+  auto one = bound_.extract(first);
+  auto other = bound_.extract(second);
+  if (one) one.key() = second;
+  if (other) other.key() = first;
+  bound_.insert(std::move(one));
+  bound_.insert(std::move(other));
 }
 
 Shape ShapedRegistry::shape_of(const std::string& name) const {
@@ -161,6 +172,19 @@ bool ShapedRegistry::is_displaced(const std::string& name) const {
   return !storage.shape.empty() && shape_of(name) != storage.shape;
 }
 
+bool ShapedRegistry::is_section_in_place(const std::string& name) const {
+  const auto found = bound_.find(name);
+  return found != bound_.end() && found->second.section && state.contains(name) &&
+         !is_displaced(name);
+}
+
+void ShapedRegistry::for_sections(std::string_view prefix, void (Section::*copy)()) {
+  for (auto at = bound_.lower_bound(prefix); at != bound_.end() && at->first.starts_with(prefix);
+       ++at) {
+    if (at->second.section && is_section_in_place(at->first)) (*at->second.section.*copy)();
+  }
+}
+
 void ShapedRegistry::require_all_fetched() const {
   for (const auto& item : bound_) require_fetched(item.first);
 }
@@ -190,7 +214,7 @@ void ShapedRegistry::attach(const std::string& name, const ElementType& type,
                             const Storage& storage, ArrayOptions options, bool is_restored) {
   options = shaped(std::move(options), storage.shape);
   require_place_for_shape(name, options, storage.shape);
-  if (storage.shape.empty() || options.flags.has(on_device)) {
+  if (storage.shape.empty() || storage.section || options.flags.has(on_device)) {
     state.bind(name, type, storage.address, elements_of(storage.shape), options);
   } else {
     state.bind(name, type, std::make_unique<ShapedBinding>(storage, type.size()), options);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bindings/c/handles.hpp"
+#include "bindings/fortran/section.hpp"
 
 namespace belay::fortran {
 
@@ -16,6 +17,7 @@ std::uint64_t elements_of(const Shape& shape);
 struct Storage {
   void* address = nullptr;
   Shape shape;
+  std::shared_ptr<Section> section{};  ///< Then the address is that of its copy.
 };
 
 struct BoundBox;
@@ -42,6 +44,10 @@ class ShapedRegistry : public belay_registry {
   /// Whether the application's storage no longer holds the array.
   [[nodiscard]] bool is_displaced(const std::string& name) const;
   void require_all_fetched() const;
+  [[nodiscard]] bool is_section_in_place(const std::string& name) const;
+  /// Those that are in place, among the names with this prefix.
+  void for_sections(std::string_view prefix, void (Section::*copy)());
+
   /// Collective. Lets the checkpoint bring other leading dimensions than those that were
   /// registered. If it fails, the arrays have their former shapes and values.
   void restore(Checkpoint& checkpoint, RestoreOptions how);
@@ -49,6 +55,8 @@ class ShapedRegistry : public belay_registry {
   /// The fields that were bound with one box. Binding one again with the same options only moves
   /// it.
   std::map<std::string, std::weak_ptr<BoundBox>> boxes;
+  /// For those who must notice that it has gone.
+  std::shared_ptr<ShapedRegistry*> self = std::make_shared<ShapedRegistry*>(this);
 
  private:
   static std::string shape_name(const std::string& name) { return name + ".shape"; }
@@ -68,7 +76,7 @@ class ShapedRegistry : public belay_registry {
   void put_in_place(const std::string& name, const ArrayOptions& options, const AnyArray& spare);
   void require_fetched(const std::string& name) const;
 
-  std::map<std::string, Storage> bound_;
+  std::map<std::string, Storage, std::less<>> bound_;
   std::uint64_t spares_made_ = 0;
 };
 

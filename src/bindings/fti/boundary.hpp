@@ -21,6 +21,10 @@ inline int perform(const char* call, const std::function<void(Session&)>& work) 
   });
 }
 
+inline void copy_name(std::span<char> to, std::string_view name) {
+  to[name.copy(to.data(), to.size() - 1)] = '\0';
+}
+
 template <class T>
 T* given(T* pointer, const char* what) {
   if (pointer == nullptr) reject("{} is null", what);

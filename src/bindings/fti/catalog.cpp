@@ -8,9 +8,9 @@
 namespace belay::fti {
 namespace {
 
-std::uint64_t product_of(std::span<const int> extents, int lowest) {
+std::uint64_t product_of(std::span<const std::int64_t> extents, int lowest) {
   std::uint64_t product = 1;
-  for (const int extent : extents) {
+  for (const std::int64_t extent : extents) {
     if (extent < lowest) reject("a dimension cannot have {} elements", extent);
     if (__builtin_mul_overflow(product, extent, &product)) reject("the dimensions are too large");
   }
@@ -44,7 +44,7 @@ int Catalog::add_type(std::int64_t size, bool is_composite) {
 }
 
 void Catalog::add_field(int composite, const char* name, int type, std::size_t offset,
-                        std::span<const int> extents) {
+                        std::span<const std::int64_t> extents) {
   if (!type_of(composite).is_composite) reject("type {} is not composite", composite);
   const Type member = type_of(type);
   Type& whole = types_[composite];
@@ -136,7 +136,7 @@ void Catalog::protect(int id, void* data, std::int64_t count, int type) {
   variable.is_on_device = on_gpu;
 }
 
-void Catalog::define_dataset(int id, std::span<const int> extents, const char* name,
+void Catalog::define_dataset(int id, std::span<const std::int64_t> extents, const char* name,
                              const int* group) {
   const std::uint64_t count = variable(id).count;
   if (const std::uint64_t product = product_of(extents, 0); !extents.empty() && product != count) {
@@ -153,6 +153,37 @@ void Catalog::define_dataset(int id, std::span<const int> extents, const char* n
 void Catalog::set_attributes(int id, const Attributes& attributes) {
   require_storable(variable(id).dataset, attributes);
   for (const auto& [name, value] : attributes) changed(id).attributes[name] = value;
+}
+
+void Catalog::define_global(int id, GlobalDataset dataset) {
+  if (datasets_.contains(id))
+    reject("there already is a global dataset {}: call FTI_UpdateGlobalDataset", id);
+  require_group(dataset.group);
+  require_storable(path_of(dataset));
+  if (bytes_of(dataset.type) > limits::patch_element_bytes)
+    reject("the elements of a global dataset have at most {} bytes", limits::patch_element_bytes);
+  datasets_.emplace(id, std::move(dataset));
+}
+
+void Catalog::resize_global(int id, Extents extents) {
+  std::ignore = dataset(id);
+  datasets_.at(id).extents = std::move(extents);
+}
+
+// Whether it fits is seen when it is used, since programs update both in either order.
+void Catalog::set_subset(int id, int dataset, Subset subset) {
+  const std::size_t bytes = bytes_of(this->dataset(dataset).type);
+  if (bytes_of(variable(id).type) != bytes) {
+    reject("variable {} has elements of {} bytes, and global dataset {} of {}", id,
+           bytes_of(variable(id).type), dataset, bytes);
+  }
+  variables_.at(id).subsets[dataset] = std::move(subset);
+}
+
+const GlobalDataset& Catalog::dataset(int id) const {
+  const auto found = datasets_.find(id);
+  if (found == datasets_.end()) reject("no global dataset with id {} is defined", id);
+  return found->second;
 }
 
 const Variable& Catalog::variable(int id) const {

@@ -11,6 +11,20 @@
 
 namespace belay::fti {
 
+using Extents = std::vector<std::uint64_t>;
+
+struct GlobalDataset {
+  std::string name;
+  int group = 0;
+  int type = 0;
+  Extents extents{};
+};
+
+struct Subset {
+  Extents offset;
+  Extents count;
+};
+
 struct Variable {
   std::byte* data = nullptr;
   std::uint64_t count = 0;
@@ -23,6 +37,7 @@ struct Variable {
   int group = 0;
   std::vector<std::uint64_t> extents{};
   Attributes attributes{};
+  std::map<int, Subset> subsets{};  ///< By their datasets.
   /// The catalog's, when anything but its address or its size last changed.
   std::uint64_t revision = 0;
 };
@@ -34,7 +49,7 @@ class Catalog {
 
   int add_type(std::int64_t size, bool is_composite);
   void add_field(int composite, const char* name, int type, std::size_t offset,
-                 std::span<const int> extents);
+                 std::span<const std::int64_t> extents);
   [[nodiscard]] std::size_t bytes_of(int type) const { return type_of(type).size; }
   [[nodiscard]] ElementType element_type(int type) const;
 
@@ -44,12 +59,22 @@ class Catalog {
   [[nodiscard]] std::string group_path(int group) const;
 
   void protect(int id, void* data, std::int64_t count, int type);
-  void define_dataset(int id, std::span<const int> extents, const char* name, const int* group);
+  void define_dataset(int id, std::span<const std::int64_t> extents, const char* name,
+                      const int* group);
   void set_attributes(int id, const Attributes& attributes);
   [[nodiscard]] const Variable& variable(int id) const;
   [[nodiscard]] const std::map<int, Variable>& variables() const { return variables_; }
   /// Rises with every change to how a variable is named or typed.
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
+
+  void define_global(int id, GlobalDataset dataset);
+  void resize_global(int id, Extents extents);
+  void set_subset(int id, int dataset, Subset subset);
+  [[nodiscard]] const GlobalDataset& dataset(int id) const;
+  [[nodiscard]] const std::map<int, GlobalDataset>& datasets() const { return datasets_; }
+  [[nodiscard]] std::string path_of(const GlobalDataset& dataset) const {
+    return group_path(dataset.group) + dataset.name;
+  }
 
   /// The names of FTI_setIDFromString.
   std::map<std::string, int> ids_by_name;
@@ -74,6 +99,7 @@ class Catalog {
   std::vector<Type> types_;
   std::vector<Group> groups_{{"", 0}};
   std::map<int, Variable> variables_;
+  std::map<int, GlobalDataset> datasets_;
   std::uint64_t revision_ = 1;
 };
 

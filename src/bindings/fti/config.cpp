@@ -13,9 +13,7 @@ namespace {
 
 // They tune what belay does in another way, or not at all. docs/fti.md lists them.
 constexpr std::string_view keys_without_meaning =
-    " meta_dir inline_l2 inline_l3 inline_l4 enable_dcp dcp_mode dcp_block_size dcp_stack_size"
-    " cacheddcp max_var_id h5_single_file_enable h5_single_file_dir h5_single_file_prefix"
-    " h5_single_file_keep h5_single_file_inline block_size transfer_size mpi_tag general_tag"
+    " meta_dir dcp_mode dcp_block_size cacheddcp max_var_id block_size transfer_size mpi_tag"
     " ckpt_tag stage_tag gpu_host_bufsize lustre_striping_unit lustre_striping_factor"
     " lustre_striping_offset lustre_stiping_unit lustre_stiping_factor lustre_stiping_offset ";
 
@@ -43,6 +41,24 @@ class Settings {
     if (value > highest) refuse(found.mapped(), fmt::format("at most {}", highest));
   }
 
+  // FTI reads an empty one as 0, and stops at the decimal sign.
+  void take_interval(const std::string& key, int& value) {
+    if (const auto found = left_.find(key); found != left_.end()) {
+      std::string_view& text = found->second.value;
+      const std::size_t sign = text.find_first_of(".,");
+      const bool is_fraction = sign != std::string::npos &&
+                               text.find_first_not_of("0123456789", sign + 1) == std::string::npos;
+      if (text.empty() || is_fraction) {
+        const std::string_view whole = text.empty() || sign == 0 ? "0" : text.substr(0, sign);
+        warnings_.push_back(fmt::format("line {}: {} is '{}', which counts as {}{}",
+                                        found->second.line, key, text, whole,
+                                        whole == "0" ? " and turns it off" : ""));
+        text = whole;
+      }
+    }
+    take(key, value);
+  }
+
   void take(const std::string& key, bool& value) {
     const auto found = left_.extract(key);
     if (!found) return;
@@ -51,6 +67,18 @@ class Settings {
     };
     value = is_any_of("1", "true", "t", "yes", "y", "on");
     if (!value && !is_any_of("0", "false", "f", "no", "n", "off")) refuse(found.mapped(), "0 or 1");
+  }
+
+  // For keys that belay once ignored, whatever they held.
+  template <class Value, class... Limits>
+  void take_or_warn(const std::string& key, Value& value, Limits... limits) {
+    Value taken = value;
+    try {
+      take(key, taken, limits...);
+      value = taken;
+    } catch (const Error& error) {
+      warnings_.push_back(fmt::format("{}, so it is ignored", error.cause()));
+    }
   }
 
   std::string take_text(const std::string& key) {
@@ -83,6 +111,17 @@ class Settings {
   std::vector<std::string> warnings_;
 };
 
+void take_single_file_keys(Settings& settings, Config& config) {
+  Config::SingleFile& file = config.h5_single_file;
+  settings.take_or_warn("basic:h5_single_file_enable", file.enable);
+  settings.take_or_warn("basic:h5_single_file_keep", file.keep);
+  settings.take_or_warn("basic:h5_single_file_inline", file.is_inline);
+  const std::string folder = settings.take_text("basic:h5_single_file_dir");
+  file.dir = folder.empty() ? config.glbl_dir : std::filesystem::absolute(folder);
+  file.prefix = settings.take_text("basic:h5_single_file_prefix");
+  if (file.prefix.empty()) file.prefix = "VPR-h5";
+}
+
 void take_keys(Settings& settings, Config& config) {
   settings.take("basic:head", config.head, 0, 1);
   settings.take("basic:node_size", config.node_size, 1 + config.head);
@@ -90,10 +129,15 @@ void take_keys(Settings& settings, Config& config) {
   config.ckpt_dir = settings.take_folder("basic:ckpt_dir");
   config.glbl_dir = settings.take_folder("basic:glbl_dir");
   for (int level = 1; level <= 4; ++level) {
-    settings.take(fmt::format("basic:ckpt_l{}", level), config.minutes[level - 1]);
+    settings.take_interval(fmt::format("basic:ckpt_l{}", level), config.minutes[level - 1]);
+    if (level > 1)
+      settings.take_or_warn(fmt::format("basic:inline_l{}", level), config.is_inline[level - 1]);
   }
-  settings.take("basic:dcp_l4", config.dcp_l4);
-  settings.take("basic:max_sync_intv", config.max_sync_intv);
+  settings.take_interval("basic:dcp_l4", config.dcp_l4);
+  settings.take_or_warn("basic:enable_dcp", config.enable_dcp);
+  settings.take_or_warn("basic:dcp_stack_size", config.dcp_stack_size, 0);
+  take_single_file_keys(settings, config);
+  settings.take_interval("basic:max_sync_intv", config.max_sync_intv);
   settings.take("basic:ckpt_io", config.ckpt_io);
   settings.take("basic:verbosity", config.verbosity, FTI_DBUG, FTI_EROR);
   settings.take("basic:keep_last_ckpt", config.keep_last_ckpt);
@@ -102,6 +146,7 @@ void take_keys(Settings& settings, Config& config) {
   settings.take("basic:enable_staging", config.enable_staging);
   settings.take("advanced:fast_forward", config.fast_forward, 1);
   settings.take("advanced:final_tag", config.final_tag, 0, 32767);
+  settings.take_or_warn("advanced:general_tag", config.general_tag, 0, 32767);
   settings.take("advanced:local_test", config.local_test);
   settings.take("restart:failure", config.failure, 0, 3);
   config.exec_id = settings.take_text("restart:exec_id");
@@ -117,36 +162,52 @@ void validate(const Config& config, int ranks) {
     reject("{} ranks are not a multiple of node_size {} times group_size {}", ranks,
            config.node_size, config.group_size);
   }
-  if (config.failure == 3) reject("failure = 3, a restart on another rank count, is not provided");
   const std::string& id = config.exec_id;
   const bool is_name =
       !id.empty() && id != "NULL" && id != "." && id != ".." && id.find('/') == std::string::npos;
-  if (config.failure != 0 && !is_name) {
+  if ((config.failure == 1 || config.failure == 2) && !is_name) {
     reject("failure is {}, but exec_id '{}' names no run", config.failure, id);
+  }
+}
+
+std::string name_of(const char* file) {
+  if (file == nullptr || *file == '\0') reject("no configuration file is named");
+  return std::filesystem::absolute(file).string();
+}
+
+Config parse(const std::string& name, const std::string& text,
+             const std::function<void(const Config&, const Settings&)>& check) {
+  try {
+    Config config;
+    config.file = name;
+    Settings settings(text);
+    take_keys(settings, config);
+    check(config, settings);
+    return config;
+  } catch (const Error& error) {
+    throw Error(error.code(), error.cause(), {.path = name});
   }
 }
 
 }  // namespace
 
 Config load_config(MPI_Comm comm, const char* file) {
-  const std::string name = from_first_rank(comm, [&] {
-    if (file == nullptr || *file == '\0') reject("no configuration file is named");
-    return std::filesystem::absolute(file).string();
-  });
+  const std::string name = from_first_rank(comm, [&] { return name_of(file); });
   const std::string text = from_first_rank(comm, [&] { return read_config_text(name); });
-  try {
-    Config config;
-    config.file = name;
-    Settings settings(text);
-    take_keys(settings, config);
+  return parse(name, text, [&](const Config& config, const Settings& settings) {
     validate(config, size_of(comm));
-    for (const std::string& warning : settings.warnings()) {
-      if (rank_in(comm) == 0) Reporter{config.verbosity}.say(FTI_WARN, name + ": " + warning);
-    }
-    return config;
-  } catch (const Error& error) {
-    throw Error(error.code(), error.cause(), {.path = name});
-  }
+    if (rank_in(comm) != 0) return;
+    std::vector<std::string> warnings = settings.warnings();
+    if (config.enable_dcp && !config.is_differential())
+      warnings.emplace_back("enable_dcp has no effect with ckpt_io = 5 or keep_l4_ckpt");
+    for (const std::string& warning : warnings)
+      Reporter{config.verbosity}.say(FTI_WARN, fmt::format("{}: {}", name, warning));
+  });
+}
+
+Config read_config(const char* file) {
+  const std::string name = name_of(file);
+  return parse(name, read_config_text(name), [](auto&&...) {});
 }
 
 }  // namespace belay::fti

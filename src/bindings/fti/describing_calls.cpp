@@ -20,14 +20,31 @@ void require_dimensions(int dimensions, int fewest) {
   reject("there must be {} to {} dimensions, not {}", fewest, most_dimensions, dimensions);
 }
 
-std::span<const int> extents_from(int dimensions, const int* extents, int fewest) {
+template <class Extent>
+std::vector<std::int64_t> extents_from(int dimensions, const void* extents, int fewest) {
   require_dimensions(dimensions, fewest);
-  if (dimensions == 0) return {};
-  return {given(extents, "the list of dimensions"), static_cast<std::size_t>(dimensions)};
+  std::vector<Extent> copy(dimensions);
+  if (dimensions != 0)
+    std::memcpy(copy.data(), given(extents, "the list of dimensions"), dimensions * sizeof(Extent));
+  return {copy.begin(), copy.end()};
 }
 
-void copy_name(std::span<char> to, std::string_view name) {
-  to[name.copy(to.data(), to.size() - 1)] = '\0';
+template <class Extent>
+int add_vector_field(fti_id_t composite, const char* name, fti_id_t type, size_t offset,
+                     int dimensions, const void* extents) {
+  return perform("FTI_AddVectorField", [&](Session& session) {
+    session.catalog().add_field(composite, name, type, offset,
+                                extents_from<Extent>(dimensions, extents, 1));
+  });
+}
+
+template <class Extent>
+int define_dataset(int id, int dimensions, const void* extents, const char* name,
+                   const FTIT_H5Group* group) {
+  return perform("FTI_DefineDataset", [&](Session& session) {
+    session.catalog().define_dataset(id, extents_from<Extent>(dimensions, extents, 0), name,
+                                     group != nullptr ? &group->id : nullptr);
+  });
 }
 
 std::string name_in(std::span<const char> buffer) {
@@ -49,7 +66,8 @@ void define_field(const char* call, FTIT_complexType* definition, const FTIT_typ
     FTIT_typeField& field = given(definition, "the definition")->field[number];
     field.typeID = FTI_NSCS;
     field.rank = 0;
-    std::ranges::copy(extents_from(dimensions, extents, 1), field.dimLength);
+    require_dimensions(dimensions, 1);
+    std::copy_n(given(extents, "the list of dimensions"), dimensions, field.dimLength);
     field.rank = dimensions;
     field.offset = static_cast<int>(std::min<size_t>(offset, INT_MAX));
     copy_name(field.name, name != nullptr ? name : "");
@@ -102,10 +120,12 @@ int FTI_AddScalarField(fti_id_t composite, const char* name, fti_id_t type, size
 
 int FTI_AddVectorField(fti_id_t composite, const char* name, fti_id_t type, size_t offset,
                        int dimensions, const int* extents) {
-  return perform(__func__, [&](Session& session) {
-    session.catalog().add_field(composite, name, type, offset,
-                                extents_from(dimensions, extents, 1));
-  });
+  return add_vector_field<int>(composite, name, type, offset, dimensions, extents);
+}
+
+int FTI_AddVectorField64(fti_id_t composite, const char* name, fti_id_t type, size_t offset,
+                         int dimensions, const void* extents) {
+  return add_vector_field<std::int64_t>(composite, name, type, offset, dimensions, extents);
 }
 
 void FTI_AddSimpleField(FTIT_complexType* definition, const FTIT_type* type, size_t offset,
@@ -128,7 +148,7 @@ int FTI_InitComplexType(FTIT_type* type, FTIT_complexType* definition, int field
     copy_name(definition->name, name != nullptr ? name : "");
     const int made = session.catalog().add_type(static_cast<std::int64_t>(size), true);
     for (const FTIT_typeField& field : std::span(definition->field, fields)) {
-      const auto extents = extents_from(field.rank, field.dimLength, 1);
+      const auto extents = extents_from<int>(field.rank, field.dimLength, 1);
       session.catalog().add_field(made, name_in(field.name).c_str(), field.typeID, field.offset,
                                   extents);
     }
@@ -154,10 +174,12 @@ int FTI_RenameGroup(FTIT_H5Group* group, const char* name) {
 
 int FTI_DefineDataset(int id, int dimensions, const int* extents, const char* name,
                       FTIT_H5Group* group) {
-  return perform(__func__, [&](Session& session) {
-    session.catalog().define_dataset(id, extents_from(dimensions, extents, 0), name,
-                                     group != nullptr ? &group->id : nullptr);
-  });
+  return define_dataset<int>(id, dimensions, extents, name, group);
+}
+
+int FTI_DefineDataset64(int id, int dimensions, const void* extents, const char* name,
+                        FTIT_H5Group* group) {
+  return define_dataset<std::int64_t>(id, dimensions, extents, name, group);
 }
 
 int FTI_SetAttribute(int id, FTIT_attribute attribute, int which) {

@@ -12,16 +12,13 @@ namespace {
 constexpr const char* id_attribute = "fti_checkpoint_id";
 
 Options options_for(const Config& config) {
-  // An FTI program expects the GPU's memory to be its own.
-  Options options{.device = {.depth = 0}, .memory = {.depth = 1}};
+  Options options = plain_options({config.verbosity});
+  options.memory.depth = 1;
   options.disk.directory = Levels::disk_folder(config);
   options.disk.keep = config.keep_l4_ckpt ? 0 : 1;
-  if (config.ckpt_io + 1000 == FTI_IO_HDF5) options.disk.format = FileFormat::hdf5;
-  options.read_environment = false;
-  options.logger = [reporter = Reporter{config.verbosity}](Severity severity,
-                                                           std::string_view message) {
-    if (severity == Severity::warning) reporter.say(FTI_WARN, message);
-  };
+  if (config.writes_hdf5()) options.disk.format = FileFormat::hdf5;
+  options.disk.differential = config.is_differential();
+  if (config.dcp_stack_size > 0) options.disk.full_write_every = config.dcp_stack_size;
   return options;
 }
 
@@ -118,11 +115,16 @@ SnapshotRequest Levels::next_request(int id, int level) {
 }
 
 void Levels::begin(int id, int level, bool is_incremental, const Catalog& catalog) {
-  std::array<std::int64_t, 6> votes{level,          -std::int64_t{level},
-                                    is_incremental, !is_incremental,
-                                    is_open(),      !packer_.is_current(catalog)};
+  std::array<std::int64_t, 7> votes{level,
+                                    -std::int64_t{level},
+                                    is_incremental,
+                                    !is_incremental,
+                                    is_open(),
+                                    !packer_.is_current(catalog),
+                                    !catalog.datasets().empty()};
   take_highest(comm_, votes);
-  const auto [highest, negated_lowest, any_incremental, any_plain, any_open, any_changed] = votes;
+  const auto [highest, negated_lowest, any_incremental, any_plain, any_open, any_changed,
+              any_global] = votes;
   if (any_open != 0) reject("an incremental checkpoint is open: call FTI_FinalizeICP first");
   for (const std::int64_t asked : {highest, -negated_lowest}) {
     if (asked < FTI_MIN_LEVEL_ID || asked > FTI_MAX_LEVEL_ID) reject("{} is no level", asked);
@@ -133,9 +135,11 @@ void Levels::begin(int id, int level, bool is_incremental, const Catalog& catalo
   if (any_incremental == any_plain) reject("only some ranks take an incremental checkpoint");
   if (any_changed != 0) packer_.arrange(comm_, catalog);
 
-  level = level == FTI_L4_H5_SINGLE ? disk_level : ((level - 1) % disk_level) + 1;
+  // The single file then has the global datasets, and level 1 has all that a rank needs for itself.
+  const bool wants_single_file = level == FTI_L4_H5_SINGLE && any_global != 0;
+  level = wants_single_file ? 1 : plain_level(level);
   if (is_incremental) service_.begin_snapshot(next_request(id, level));
-  open_ = {level, id, is_incremental};
+  open_ = {level, id, is_incremental, wants_single_file};
 }
 
 void Levels::add(int id, const Variable& variable) {
@@ -144,8 +148,8 @@ void Levels::add(int id, const Variable& variable) {
 }
 
 void Levels::commit(const Catalog& catalog, const std::function<void()>& check) {
-  const auto [level, id, is_incremental] = *open_;
-  Saved fresh{level, id};
+  const auto [level, id, is_incremental, wants_single_file] = *open_;
+  Saved fresh{level, id, wants_single_file};
   try {
     fresh.index = packer_.seal(comm_, catalog, check);
     fresh.snapshot =

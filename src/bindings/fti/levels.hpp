@@ -11,6 +11,11 @@ namespace belay::fti {
 
 inline constexpr int disk_level = 4;
 
+/// From 1 to 4, for any FTIT_level.
+inline int plain_level(int level) {
+  return level == FTI_L4_H5_SINGLE ? disk_level : ((level - 1) % disk_level) + 1;
+}
+
 /// FTI's four levels on one Service: a node store for each of the first three, and the disk. Its
 /// steps count the checkpoints of all four.
 ///
@@ -21,6 +26,7 @@ class Levels {
   struct Saved {
     int level = 0;
     int id = 0;  ///< The application's.
+    bool wants_single_file = false;
     std::uint64_t snapshot = 0;
     Index index{};
   };
@@ -36,7 +42,7 @@ class Levels {
   /// Local.
   void add(int id, const Variable& variable);
   /// Saves nothing unless every variable was added on every rank. `check` is local.
-  void commit(const Catalog& catalog, const std::function<void()>& check = [] {});
+  void commit(const Catalog& catalog, const std::function<void()>& check);
   /// Local.
   [[nodiscard]] bool is_open() const { return open_.has_value(); }
 
@@ -59,6 +65,7 @@ class Levels {
     int level;
     int id;
     bool is_incremental;
+    bool wants_single_file;
   };
 
   SnapshotRequest next_request(int id, int level);

@@ -1,10 +1,12 @@
 // The calls of fti.h that begin, save, recover and end a run.
 
 #include <cfenv>
+#include <chrono>
 #include <memory>
 #include <utility>
 
 #include "boundary.hpp"
+#include "config_structs.hpp"
 #include "topology.hpp"
 
 MPI_Comm FTI_COMM_WORLD = MPI_COMM_NULL;
@@ -33,6 +35,28 @@ class HeldFloatTraps {
 Run* current_run = nullptr;
 bool was_head = false;
 
+// Most programs ignore what FTI_Init returns, and then call FTI_Snapshot in every step.
+class FailedStart {
+ public:
+  explicit FailedStart(MPI_Comm comm) : speaks_(rank_in(comm) == 0) {}
+
+  void remind(const char* call) {
+    const auto now = std::chrono::steady_clock::now();
+    const auto [last, is_first] = reminded_.try_emplace(call, now);
+    if (!speaks_ || (!is_first && now - last->second < std::chrono::minutes(1))) return;
+    last->second = now;
+    std::fprintf(
+        stderr,
+        "belay FTI: %s: *** FTI_Init has failed, so NOTHING IS BEING SAVED OR RECOVERED ***\n",
+        call);
+  }
+
+ private:
+  bool speaks_;
+  std::map<std::string_view, std::chrono::steady_clock::time_point> reminded_;
+};
+std::optional<FailedStart> failed_start;
+
 // Of the exception being handled. If all of `sharing` have it, they wait until rank 0 has spoken,
 // since the first to return may well end the job.
 void report(const char* call, MPI_Comm sharing) noexcept {
@@ -40,17 +64,10 @@ void report(const char* call, MPI_Comm sharing) noexcept {
     throw;
   } catch (const std::exception& error) {
     if (sharing == MPI_COMM_NULL || rank_in(sharing) == 0) {
-      std::fprintf(stderr, "belay FTI: %s: %s\n", call, error.what());
+      std::fprintf(stderr, "belay FTI: %s: %s\n", call, in_terms_of_fti(error.what()).c_str());
     }
     if (sharing != MPI_COMM_NULL) MPI_Barrier(sharing);
   }
-}
-
-bool is_mpi_running() {
-  std::array<int, 2> started_and_ended{};
-  MPI_Initialized(started_and_ended.data());
-  MPI_Finalized(&started_and_ended[1]);
-  return started_and_ended == std::array{1, 0};
 }
 
 int serve_as_head(const Topology& topology, bool stays_alive) {
@@ -66,7 +83,7 @@ int start_run(const char* config_file, MPI_Comm world) {
   auto run = std::make_unique<Run>(Run{{world, config}});
   MPI_Comm own = run->topology.own();
   try {
-    if (!run->topology.is_head()) run->session = std::make_unique<Session>(own, config);
+    if (!run->topology.is_head()) run->session = std::make_unique<Session>(run->topology, config);
   } catch (const std::exception&) {
     report("FTI_Init", own);
   }
@@ -87,6 +104,10 @@ int answer(const char* call, Scope scope, int on_failure,
   const HeldFloatTraps held;
   MPI_Comm sharing = MPI_COMM_NULL;
   try {
+    if (failed_start) {
+      failed_start->remind(call);
+      return on_failure;
+    }
     if (current_run == nullptr) reject("call FTI_Init first");
     if (!is_mpi_running()) reject("MPI has been finalized");
     if (scope == Scope::collective) sharing = current_run->topology.own();
@@ -103,18 +124,38 @@ using namespace belay::fti;
 
 int FTI_Init(const char* config_file, MPI_Comm comm) {
   const HeldFloatTraps held;
+  if (current_run != nullptr && is_mpi_running()) {
+    current_run->session->tell(FTI_WARN,
+                               "FTI_Init: it has been called before, and that run goes on");
+    return FTI_SCES;
+  }
+  failed_start.reset();
   MPI_Comm sharing = MPI_COMM_NULL;
+  int result = FTI_NSCS;
   try {
     if (!is_mpi_running()) reject("MPI is not running");
     if (comm == MPI_COMM_NULL) reject("the communicator is null");
-    if (current_run != nullptr) reject("it has been called before: call FTI_Finalize first");
     sharing = comm;
     FTI_COMM_WORLD = comm;  // For programs that go on after a failure.
-    return start_run(config_file, comm);
+    result = start_run(config_file, comm);
   } catch (const std::exception&) {
     report(__func__, sharing);
-    return FTI_NSCS;
   }
+  if (result == FTI_NSCS && sharing != MPI_COMM_NULL)
+    failed_start.emplace(sharing).remind(__func__);
+  return result;
+}
+
+FTIT_allConfiguration FTI_GetConfig(const char* config_file, MPI_Comm comm) {
+  FTIT_allConfiguration all{};
+  all.configuration.ioMode = FTI_NSCS;
+  try {
+    if (!is_mpi_running() || comm == MPI_COMM_NULL) reject("it needs MPI and a communicator");
+    all = as_structs(read_config(config_file), comm);
+  } catch (const std::exception&) {
+    report(__func__, MPI_COMM_NULL);
+  }
+  return all;
 }
 
 // FTI_COMM_WORLD stays valid, since programs go on using it.
@@ -125,6 +166,7 @@ int FTI_Finalize() {
     session.finish();
     return FTI_SCES;
   });
+  failed_start.reset();
   if (current_run == nullptr || !is_mpi_running()) return result;
   const std::unique_ptr<Run> run(std::exchange(current_run, nullptr));
   run->topology.finish();

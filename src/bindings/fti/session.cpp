@@ -1,6 +1,8 @@
 #include "session.hpp"
 
 #include <ctime>
+#include <deque>
+#include <utility>
 
 #include "belay/inspect.hpp"
 #include "config_file.hpp"
@@ -22,7 +24,7 @@ std::string reserve_exec_id(const fs::path& global_folder) {
 }
 
 Config with_exec_id(MPI_Comm comm, Config config) {
-  if (config.failure != 0) return config;
+  if (config.failure == 1 || config.failure == 2) return config;
   config.exec_id = from_first_rank(comm, [&] { return reserve_exec_id(config.glbl_dir); });
   return config;
 }
@@ -47,11 +49,14 @@ void add_to_archive(const fs::path& file, const fs::path& archive) {
 
 }  // namespace
 
-Session::Session(MPI_Comm comm, Config config)
-    : comm_(comm), config_(with_exec_id(comm, std::move(config))), levels_(comm, config_) {
+Session::Session(const Topology& topology, Config config)
+    : topology_(topology),
+      comm_(topology.own()),
+      config_(with_exec_id(comm_, std::move(config))),
+      levels_(comm_, config_) {
   try {
     if (config_.enable_staging) {
-      agree(comm, [&] {
+      agree(comm_, [&] {
         fs::create_directories(stage_folder());
         staging_.emplace(config_.head != 0, Reporter{config_.verbosity});
       });
@@ -59,6 +64,10 @@ Session::Session(MPI_Comm comm, Config config)
     if (config_.failure == 0) {
       record_failure(0);
       tell(FTI_INFO, "the execution id is " + config_.exec_id);
+      return;
+    }
+    if (config_.failure == 3) {
+      take_up_single_file();
       return;
     }
     levels_.resume(config_.failure == 2);
@@ -77,7 +86,7 @@ Session::Session(MPI_Comm comm, Config config)
     tell(FTI_EROR, fmt::format("FTI_Init: no checkpoint of execution {} can be recovered. Those "
                                "that FTI itself wrote are not read. failure = 0 starts afresh",
                                config_.exec_id));
-    MPI_Barrier(comm);  // The first rank to return may well end the job.
+    MPI_Barrier(comm_);  // The first rank to return may well end the job.
   }
 }
 
@@ -90,10 +99,51 @@ void Session::record_failure(int failure) {
   config_.failure = failure;
 }
 
-void Session::note_commit() {
-  if (config_.failure != 1) record_failure(1);
-  const Levels::Saved& saved = *levels_.saved();
-  tell(FTI_INFO, fmt::format("checkpoint {} is committed on level {}", saved.id, saved.level));
+void Session::take_up_single_file() {
+  single_file_ = SingleFile::open_newest(comm_, config_);
+  if (!single_file_) {
+    tell(FTI_EROR, fmt::format("FTI_Init: failure is 3, but {} has no file {}-ID*.h5 that belay's "
+                               "FTI_L4_H5_SINGLE has written",
+                               config_.h5_single_file.dir.string(), config_.h5_single_file.prefix));
+    MPI_Barrier(comm_);
+    return;
+  }
+  status_ = config_.failure;
+  is_restarting_ = true;
+  next_timed_id_ = single_file_->id() == INT32_MAX ? 1 : single_file_->id() + 1;
+  tell(FTI_INFO, "restarting from " + single_file_->path().string());
+}
+
+void Session::commit(int level, bool is_incremental, const std::function<void()>& check) {
+  const bool is_inline = level == FTI_L4_H5_SINGLE ? config_.h5_single_file.is_inline
+                                                   : config_.is_inline.at(plain_level(level) - 1);
+  try {
+    levels_.commit(catalog_, check);
+    single_file_.reset();
+    if (config_.failure != 1) record_failure(1);
+    const Levels::Saved& saved = *levels_.saved();
+    tell(FTI_INFO, fmt::format("checkpoint {} is committed on level {}", saved.id, saved.level));
+    if (saved.wants_single_file) add_single_file(is_incremental);
+  } catch (const Error&) {
+    if (!is_inline) topology_.ask_for_reply(FTI_NSCS);
+    throw;
+  }
+  if (!is_inline) topology_.ask_for_reply(plain_level(level));
+}
+
+void Session::add_single_file(bool is_incremental) {
+  std::deque<std::vector<std::byte>> copies;
+  const auto bytes_of = [&](int id) -> std::span<std::byte> {
+    if (!is_incremental) return {catalog_.variable(id).data, catalog_.variable(id).bytes};
+    levels_.read(id, copies.emplace_back(stored_bytes(id)));  // As it was when it was added.
+    return copies.back();
+  };
+  const fs::path file = write_single_file(comm_, config_, catalog_, levels_.saved()->id, bytes_of);
+  const fs::path former = std::exchange(last_single_file_, file);
+  std::error_code ignored;
+  if (rank_in(comm_) == 0 && !config_.h5_single_file.keep && former != file)
+    fs::remove(former, ignored);
+  tell(FTI_INFO, "the global datasets are in " + file.string());
 }
 
 void Session::checkpoint(int id, int level) {
@@ -106,10 +156,9 @@ void Session::checkpoint(int id, int level) {
   } catch (...) {
     failure = std::current_exception();
   }
-  levels_.commit(catalog_, [&] {
+  commit(level, false, [&] {
     if (failure) std::rethrow_exception(failure);
   });
-  note_commit();
 }
 
 bool Session::checkpoint_if_due() {
@@ -122,7 +171,9 @@ bool Session::checkpoint_if_due() {
 
 void Session::begin_increments(int id, int level, bool activate) {
   skips_increments_ = !activate;
-  if (activate) levels_.begin(id, level, true, catalog_);
+  if (!activate) return;
+  levels_.begin(id, level, true, catalog_);
+  incremental_level_ = level;
 }
 
 void Session::require_increments() const {
@@ -137,14 +188,13 @@ void Session::add_increment(int id) {
 void Session::commit_increments() {
   skips_increments_ = false;
   if (!levels_.is_open()) return;
-  levels_.commit(catalog_);
-  note_commit();
+  commit(incremental_level_, true, [] {});
 }
 
 void Session::finish() {
   staging_.reset();
   // Files that could not be recovered may only lack the right nodes or the right rank count.
-  const bool keeps_all = is_unrecovered();
+  const bool keeps_all = is_unrecovered() && config_.failure != 3;
   const bool keeps_last = config_.keep_last_ckpt && levels_.saved();
   try {
     if (keeps_last) levels_.move_to_disk();

@@ -9,6 +9,7 @@
 namespace belay::fti {
 
 std::uint64_t Session::stored_bytes(int id) const {
+  if (single_file_) return single_file_->bytes_of(catalog_, id);
   if (!levels_.saved()) reject("there is no checkpoint");
   const Index::Stored* const found = levels_.saved()->index.find(id);
   if (found == nullptr) reject("the checkpoint has no variable with id {}", id);
@@ -18,24 +19,48 @@ std::uint64_t Session::stored_bytes(int id) const {
 std::span<std::byte> Session::room_for(int id) const {
   const std::uint64_t bytes = stored_bytes(id);
   const Variable& variable = catalog_.variable(id);
-  if (variable.bytes != bytes) {
+  if (single_file_ ? variable.bytes < bytes : variable.bytes != bytes) {
     reject("variable {} is protected with {} bytes, but stored with {}", id, variable.bytes, bytes);
   }
   if (variable.data == nullptr && bytes != 0) reject("variable {} has a null address", id);
   return {variable.data, bytes};
 }
 
-void Session::recover(int id) { levels_.read(id, room_for(id)); }
+void Session::recover(int id) {
+  single_file_ ? single_file_->read(catalog_, id) : levels_.read(id, room_for(id));
+}
 
-void Session::require_room_for_all() const {
-  if (!levels_.saved()) reject("there is no checkpoint");
-  for (const auto& item : levels_.saved()->index.variables) std::ignore = room_for(item.id);
+void Session::recover_extents(int dataset) {
+  if (!single_file_) reject("only a start with failure = 3 has the extents of global datasets");
+  catalog_.resize_global(dataset,
+                         single_file_->extents_of(catalog_.path_of(catalog_.dataset(dataset))));
+}
+
+// Throws unless all of them fit.
+std::vector<int> Session::ids_to_recover() const {
+  std::vector<int> ids;
+  if (single_file_) {
+    for (const auto& [id, variable] : catalog_.variables()) {
+      if (!variable.subsets.empty()) ids.push_back(id);
+    }
+  } else {
+    if (!levels_.saved()) reject("there is no checkpoint");
+    for (const auto& item : levels_.saved()->index.variables) ids.push_back(item.id);
+  }
+  for (const int id : ids) std::ignore = room_for(id);
+  if (single_file_) return ids;
   for (const auto& item : catalog_.variables()) std::ignore = stored_bytes(item.first);
+  return ids;
 }
 
 void Session::recover() {
-  require_room_for_all();  // No variable changes unless all of them fit.
-  for (const auto& item : levels_.saved()->index.variables) recover(item.id);
+  const std::vector<int> ids = ids_to_recover();
+  for (const int id : ids) recover(id);
+  if (const std::size_t left = catalog_.variables().size() - ids.size())
+    tell(FTI_WARN,
+         fmt::format(
+             "{} protected variable(s) are no subsets of global datasets, and stay as they are",
+             left));
   status_ = 0;
 }
 
@@ -49,7 +74,7 @@ bool Session::has_any_rank_to_recover() {
 
 void Session::recover_together() {
   agree(comm_, [&] {
-    if (status_ != 0) require_room_for_all();
+    if (status_ != 0) std::ignore = ids_to_recover();
   });
   agree(comm_, [&] {
     if (status_ != 0) recover();

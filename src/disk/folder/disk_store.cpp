@@ -59,7 +59,12 @@ void DiskStore::prepare_save() {
 }
 
 std::vector<Phase> DiskStore::plan_save(const SnapshotView& snapshot, SaveFlags& flags) {
-  return checkpoint_phases(draft_.emplace(comm_, order_to_commit(snapshot, flags)));
+  WriteOrder order = order_to_commit(snapshot, flags);
+  if (options_.differential) order.history = &history_;
+  Draft& draft = draft_.emplace(comm_, std::move(order));
+  if (folder_) draft.order.spare = folder_->take_spare();
+  if (!draft.order.spare.empty()) draft.order.spare_id = examine_spare(draft.order.spare, files_);
+  return checkpoint_phases(draft);
 }
 
 void DiskStore::save_from(std::span<const SnapshotView* const> writers) {
@@ -96,6 +101,10 @@ bool DiskStore::end_save(std::optional<Error>& error) {
   // A rank that could not even make its draft knows no path, and all must say the same.
   if (error && !comm_.any(!draft_)) error = with_path(*error, draft_->order.target);
   if (error && draft_) draft_->discard();
+  // A file that is missing from the history is only written in full.
+  if (!error && options_.differential)
+    std::ignore = attempt(
+        [&] { history_.add(draft_->header.file_id, std::move(draft_->page_sums), options_.keep); });
   draft_.reset();
   pass_on_warnings();
   return false;

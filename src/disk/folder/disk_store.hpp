@@ -54,6 +54,7 @@ class DiskStore final : public Store {
   std::optional<Folder> folder_;  // On rank 0. While a write runs, it is that write's.
   std::optional<Error> folder_error_;
   std::optional<Draft> draft_;
+  WriteHistory history_;
 };
 
 }  // namespace belay::detail

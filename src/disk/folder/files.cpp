@@ -41,13 +41,19 @@ void remove_partial(const Path& partial, FileSystem& files) {
   files.remove(partial);
 }
 
-void remove_checkpoint(const Path& file, const Path& subfile_folder, FileSystem& files) {
+Path retire_checkpoint(const Path& file, const Path& subfile_folder, FileSystem& files) {
   files.remove(restoring_mark(file));
-  if (subfile_folder.empty()) return files.remove(file);
-  const Path partial = partial_of(subfile_folder);
+  Path partial = subfile_folder.empty() ? partial_path(file, 0) : partial_of(subfile_folder);
   files.rename(file, partial);
-  files.sync_folder(folder_of(file));
-  remove_partial(partial, files);
+  if (!subfile_folder.empty()) files.sync_folder(folder_of(file));
+  return partial;
+}
+
+void remove_checkpoint(const Path& file, const Path& subfile_folder, FileSystem& files) {
+  if (!subfile_folder.empty())
+    return remove_partial(retire_checkpoint(file, subfile_folder, files), files);
+  files.remove(restoring_mark(file));
+  files.remove(file);
 }
 
 Links::Links(Path folder, FileSystem& files)

@@ -17,6 +17,11 @@ void remove_subfiles(const std::filesystem::path& subfile_folder, FileSystem& fi
 void remove_checkpoint(const std::filesystem::path& file,
                        const std::filesystem::path& subfile_folder, FileSystem& files);
 
+/// The first half of that. Returns the name of the unfinished file.
+std::filesystem::path retire_checkpoint(const std::filesystem::path& file,
+                                        const std::filesystem::path& subfile_folder,
+                                        FileSystem& files);
+
 /// The links of one folder.
 class Links {
  public:

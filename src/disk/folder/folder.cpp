@@ -45,6 +45,10 @@ Folder::Folder(const DiskOptions& options, FileSystem& files, const Log& log)
   }
 }
 
+Folder::~Folder() {
+  if (!spare_.empty()) std::ignore = attempt([&] { remove_partial(spare_, files_); });
+}
+
 std::unique_ptr<Claim> Folder::claim(const ClaimOptions& how) const {
   make_folders(path_, files_);
   std::unique_ptr<Claim> claim;
@@ -228,12 +232,19 @@ bool Folder::remove(const ListedCheckpoint& entry, const Links& links) {
   const std::string& name = entry.storage.subfile_folder;
   const auto subfile_folder = owns_subfiles(entry.path, name) ? path_ / name : "";
   if (links.need(entry.path, subfile_folder)) return false;
+  // Only this launch's files are sure to have its format and its subfiles.
+  const bool is_spare =
+      options_.differential && spare_.empty() && superseded_.was_written(entry.info.id);
   superseded_.note_removed(entry.info.id, links);
   // A link takes no room, and someone may have put another file in its place.
   const FileStatus status = files_.status(entry.path);
   if (status.exists() && !status.is_link &&
       (entry.storage.subfiles != 0 || status.bytes == entry.storage.bytes)) {
-    remove_checkpoint(entry.path, subfile_folder, files_);
+    if (is_spare) {
+      spare_ = retire_checkpoint(entry.path, subfile_folder, files_);
+    } else {
+      remove_checkpoint(entry.path, subfile_folder, files_);
+    }
   }
   return true;
 }

@@ -22,6 +22,9 @@ class Folder {
  public:
   /// Makes and claims the folder, and removes leftovers.
   Folder(const DiskOptions& options, FileSystem& files, const Log& log);
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  ~Folder();
 
   [[nodiscard]] bool was_missing() const { return was_missing_; }
   /// Reads the folder anew. Newest first. Empty if it is gone for good, or has become another
@@ -38,6 +41,8 @@ class Folder {
   /// Durably gives a complete file its name, and then applies retention. See Store::pin.
   void commit(const std::filesystem::path& partial, ListedCheckpoint entry,
               std::uint64_t pinned_id);
+  /// What retention has left for a differential write, or nothing. The caller uses or removes it.
+  [[nodiscard]] std::filesystem::path take_spare() { return std::exchange(spare_, {}); }
   /// Returns the name that it found free.
   std::filesystem::path commit_failed(const std::filesystem::path& partial, CheckpointName name);
 
@@ -69,6 +74,7 @@ class Folder {
   bool was_missing_;
   std::unique_ptr<Claim> claim_;  // Null on a disk that is too full for one.
   Superseded superseded_;
+  std::filesystem::path spare_;
   std::optional<std::vector<ListedCheckpoint>> entries_;
   std::uint64_t highest_id_ = 0;  // Seen so far. A later launch has higher ones.
   std::vector<std::string> warnings_;

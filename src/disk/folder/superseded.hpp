@@ -25,6 +25,7 @@ class Superseded {
 
   /// It may be removed once it has come here.
   void note_written(std::uint64_t id) { written_.insert(id); }
+  [[nodiscard]] bool was_written(std::uint64_t id) const { return written_.contains(id); }
   /// Retention is removing it, so what it replaced goes too.
   void note_removed(std::uint64_t id, const Links& links);
   /// Removes all but the last `keep` that came.

@@ -89,9 +89,9 @@ std::size_t ExtentReader::read_run(std::uint64_t first, std::span<std::byte> des
     std::byte* const copy = landing == destination.data() ? nullptr : &destination[at];
     const BlockTask task{
         landing + at, copy, length_of(first + block), true, true, Lane::none, 0, 0};
-    if (fastest_kernel().run(task).checksum != run[block].checksum) {
-      fail_at(first + block, "does not match its checksum");
-    }
+    if (fastest_kernel().run(task).checksum == run[block].checksum) continue;
+    if (!index_.on_edit) fail_at(first + block, "does not match its checksum");
+    index_.on_edit(array_, start_ + ((first + block) * block_bytes), length_of(first + block));
   }
   if (streaming) finish_streaming();
   return length;

@@ -41,6 +41,8 @@ class Index {
   /// What a block record's offset counts. Good until the next call.
   ByteSource& data(std::size_t array, const WriterRecord& segment);
 
+  EditHandler on_edit;  ///< If it is set, such a block is no damage.
+
  private:
   void open_main();
   void read_head();

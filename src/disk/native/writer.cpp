@@ -48,13 +48,8 @@ class BelayWriter {
     const std::uint64_t start = draft_.header.catalog_offset;
     main->reserve(start, draft_.header.end(draft_.catalog.contents.ranks) - start);
     main->close();
-    if (!draft_.header.has(feature::subfiles)) return;
-    // The unfinished file is how the next job knows that these subfiles are leftovers.
-    order_.files.sync_folder(folder_of(draft_.partial));
-    order_.files.make_folder(subfile_folder_of(draft_.partial));
-    for (std::size_t file = 1; file <= draft_.catalog.subfile_bytes.size(); ++file) {
-      draft_.create(file)->close();
-    }
+    if (draft_.header.has(feature::subfiles)) create_subfiles();
+    if (order_.spare_id != 0) take_over_spare(draft_);
   }
 
   void write_segments() {
@@ -67,6 +62,22 @@ class BelayWriter {
     std::vector<BlockRecord> records;
     std::vector<std::byte> data;
   };
+
+  void create_subfiles() {
+    // The unfinished file is how the next job knows that these subfiles are leftovers.
+    order_.files.sync_folder(folder_of(draft_.partial));
+    if (order_.spare_id != 0) return;
+    order_.files.make_folder(subfile_folder_of(draft_.partial));
+    for (std::size_t file = 1; file <= draft_.catalog.subfile_bytes.size(); ++file) {
+      draft_.create(file)->close();
+    }
+  }
+
+  // What the spare holds of this rank, unless it is time to write everything.
+  [[nodiscard]] const PageSums* sums_to_trust() const {
+    const PageSums* const sums = order_.history->find(order_.spare_id);
+    return sums != nullptr && sums->writes < order_.options.full_write_every ? sums : nullptr;
+  }
 
   Piece encode(std::size_t view, std::size_t array, std::uint64_t offset) {
     order_.flags.throw_if_set();
@@ -83,7 +94,17 @@ class BelayWriter {
     SharedWrite::Range file = draft_.range_of(segment);
     Appender extents(file, 0, segment.offset);
     Appender blocks(file, 0, segment.blocks_offset(draft_.arrays()));
-    Appender data(file, 0, segment.data_offset(draft_.arrays()));
+    const std::uint64_t data_offset = segment.data_offset(draft_.arrays());
+    std::optional<ChangedPages> changed;
+    if (order_.history != nullptr) {
+      // Other nodes are about to change pages that this one may remember.
+      draft_.shared.file(segment.file).drop_cache();
+      // The seams, and the pages beside them that are read back, are always written.
+      constexpr std::uint64_t margin = 2 * SharedWrite::page_bytes;
+      changed.emplace(file, segment.file, data_offset + margin, end - std::min(end, margin),
+                      sums_to_trust());
+    }
+    Appender data(changed ? static_cast<ByteSink&>(*changed) : file, 0, data_offset);
     std::uint64_t first_block = 0;
     for (std::size_t array = 0; array < draft_.arrays(); ++array) {
       const std::uint64_t start = data.position();
@@ -106,6 +127,10 @@ class BelayWriter {
     extents.flush();
     blocks.flush();
     data.flush();
+    if (!changed) return;
+    draft_.page_sums = changed->take_sums();
+    if (const PageSums* const before = sums_to_trust())
+      draft_.page_sums.writes = before->writes + 1;
   }
 
   [[noreturn]] static void fail_as_changed() {

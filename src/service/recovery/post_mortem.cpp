@@ -2,12 +2,24 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "memory/flat_view.hpp"
 #include "restore/open_checkpoint.hpp"
 #include "service/recovery/search.hpp"
 
 namespace belay::detail {
 namespace {
+
+Attributes attributes_of(const Fault& fault) {
+  constexpr std::size_t longest = 4096;
+  Attributes attributes{{"fault", printable(fault.reason.substr(0, longest))}};
+  if (!fault.array.empty())
+    attributes["fault_array"] = printable(fault.array.substr(0, limits::name_bytes));
+  if (!fault.component.empty()) attributes["fault_component"] = fault.component;
+  if (const auto cell = fault.cell.indices(); !cell.empty())
+    attributes["fault_cell"] = std::vector<double>(cell.begin(), cell.end());
+  return attributes;
+}
 
 // The failed state stays in place, so a node copy goes through a registry of its own.
 void copy_to_disk(Job& job, Saver& saver, SnapshotLevel& disk, const Source& source) {
@@ -51,7 +63,7 @@ void keep_last_good_state(Job& job, Levels& levels, Saver& saver) {
 }  // namespace
 
 std::string leave_post_mortem(Job& job, Levels& levels, Saver& saver, Examiner& examiner,
-                              const SnapshotInfo& failed, bool has_good_state) {
+                              const SnapshotInfo& failed, const Fault& fault, bool has_good_state) {
   if (levels.disk() == nullptr) return "";
   job.comm.agree_on();
   saver.drain();
@@ -61,6 +73,7 @@ std::string leave_post_mortem(Job& job, Levels& levels, Saver& saver, Examiner& 
   const auto failed_missing = job.comm.attempt([&] {
     const SnapshotPtr snapshot = examiner.capture_failed_state();
     examiner.label(*snapshot, failed);
+    job.comm.agree([&] { snapshot->edit_manifest().attributes = attributes_of(fault); });
     levels.disk()->save_failed_state(*flatten(job.comm, snapshot));
   });
   const bool has_good = has_good_state && !good_missing;

@@ -8,6 +8,6 @@ namespace belay::detail {
 /// `has_good_state` makes sure that the last good one is there too. Returns what to add to the
 /// error's message.
 std::string leave_post_mortem(Job& job, Levels& levels, Saver& saver, Examiner& examiner,
-                              const SnapshotInfo& failed, bool has_good_state);
+                              const SnapshotInfo& failed, const Fault& fault, bool has_good_state);
 
 }  // namespace belay::detail

@@ -58,8 +58,8 @@ SnapshotCopy Recovery::go_back_after_fall(std::int64_t failed_step, const Verdic
   SnapshotInfo failed = job_.lineage.next_snapshot();
   failed.step = failed_step;
   failed.time = verdict.time;
-  const std::string left =
-      leave_post_mortem(job_, levels_, saver_, examiner_, failed, code == ErrorCode::gave_up);
+  const std::string left = leave_post_mortem(job_, levels_, saver_, examiner_, failed,
+                                             *verdict.fault, code == ErrorCode::gave_up);
   fail(code, "{}: {}{}", cause, verdict.fault->reason, left);
 }
 
@@ -137,6 +137,7 @@ Landing Recovery::verify(const Source& source) {
     if (!error) return landing;
     if (error->code() != ErrorCode::size_mismatch || !(*snapshot)->manifest().has_fields())
       throw Error(*error);
+    job_.comm.agree_on();  // A rank without memory for that error has got another.
     landing.change = job_.comm.together([&] { return prepare_with_recut_fields(**snapshot); });
     return landing;
   }
