@@ -37,6 +37,9 @@ include(cmake/SharedLibrary.cmake)
 
 add_subdirectory(src)
 include(cmake/Amrex.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(python)
+endif()
 
 if(BELAY_BUILD_APPS OR BELAY_BUILD_TESTS OR BELAY_BUILD_BENCH)
   add_subdirectory(apps)

@@ -24,7 +24,7 @@ function(belay_install target folder)
   add_dependencies(belay_installed ${target})
 endfunction()
 
-belay_install(belay ${CMAKE_INSTALL_FULL_LIBDIR} EXPORT belayTargets
+belay_install(belay ${CMAKE_INSTALL_FULL_LIBDIR} EXPORT belayTargets COMPONENT library
               INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/belay TYPE INCLUDE)
 install(TARGETS belay_amrex EXPORT belayTargets)
@@ -48,6 +48,16 @@ if(BELAY_FORTRAN)
   endforeach()
   install(EXPORT belayFortranTargets NAMESPACE belay:: DESTINATION ${package_folder})
 endif()
+
+# Where Debian's Python looks if the prefix is /usr.
+set(BELAY_PYTHON_DIR lib/python3/dist-packages CACHE STRING "Where to install the Python package")
+cmake_path(ABSOLUTE_PATH BELAY_PYTHON_DIR BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE full_python)
+get_target_property(soversion belay SOVERSION)
+file(RELATIVE_PATH to_library ${full_python}/belay ${CMAKE_INSTALL_FULL_LIBDIR}/libbelay.so.${soversion})
+file(MAKE_DIRECTORY ${generated}/python/belay)
+file(CREATE_LINK ${to_library} ${generated}/python/belay/libbelay.so SYMBOLIC)
+install(DIRECTORY python/belay ${generated}/python/belay DESTINATION ${BELAY_PYTHON_DIR}
+        PATTERN __pycache__ EXCLUDE)
 
 if(BELAY_BUILD_APPS)
   belay_install(belay_tool ${CMAKE_INSTALL_FULL_BINDIR})

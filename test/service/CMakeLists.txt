@@ -5,7 +5,8 @@ target_compile_definitions(restart_test PRIVATE
 belay_add_test(escalation_test SOURCES escalation_test.cpp lineage_test.cpp restorer_test.cpp
                seams_test.cpp RANKS 1 3 LINKS belay_test_disk)
 
-belay_add_test(allocation_sweep_test SOURCES allocation_sweep_test.cpp RANKS 2)
+belay_add_test(allocation_sweep_test RANKS 2
+               SOURCES allocation_sweep_test.cpp LINKS belay_internal belay_failing_allocations)
 foreach(threads multiple funneled)
   add_test(NAME allocation_sweep_test.${threads} CONFIGURATIONS slow
            COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:allocation_sweep_test>)

@@ -13,6 +13,9 @@ target_link_libraries(belay_test_support PUBLIC belay_headers GTest::gtest GTest
 add_library(belay_test_main OBJECT support/mpi_main.cpp support/polite_polling.cpp)
 target_link_libraries(belay_test_main PUBLIC belay_test_support ${CMAKE_DL_LIBS})
 
+add_library(belay_failing_allocations OBJECT support/failing_allocations.cpp)
+target_link_libraries(belay_failing_allocations PUBLIC belay_test_support)
+
 set(belay_test_environment
   HWLOC_PLUGINS_PATH=/nonexistent  # hwloc's plugins leak.
   UCX_MEM_EVENTS=no                # UCX's hooks fight the sanitizers.
