@@ -110,7 +110,8 @@ TEST_F(CBlocks, AGroupIsRetriedAlone) {
   EXPECT_EQ(good, 0);
   EXPECT_OK(belay_rollback_group(service, "fine"));
   EXPECT_EQ(std::tuple(flux, coarse, blocks.cells[rank()][1]), std::tuple(1, -2, rank()));
-  EXPECT_TRUE(fails(belay_rollback_group(service, is_last_rank() ? nullptr : "fine"), BELAY_NOTHING_TO_RESTORE, "group"));
+  EXPECT_TRUE(fails(belay_rollback_group(service, is_last_rank() ? nullptr : "fine"),
+                    BELAY_NOTHING_TO_RESTORE, "group"));
   EXPECT_OK(belay_drop_group(service, "fine"));
   EXPECT_TRUE(
       fails(belay_rollback_group(service, "fine"), BELAY_NOTHING_TO_RESTORE, "no snapshot"));

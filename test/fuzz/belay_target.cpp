@@ -16,6 +16,7 @@ std::vector<std::string> belay_seeds(const Path& folder) {
   for (const char* name : {"v1-big-endian-plain.belay", "v1-zstd.belay", "v1-subfiles.belay"}) {
     seeds.push_back(read_file(golden / name));
   }
+  seeds.insert(seeds.begin(), read_file(Path(BELAY_TEST_FOLDER) / "fields/golden/fields-v1.belay"));
   for (const char* name : {"data-0", "data-1"}) {
     (seeds.back() += next_file) +=
         read_file(golden / "v1-subfiles.belay.22252c1d36b7b41d.parts" / name);

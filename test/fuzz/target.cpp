@@ -129,6 +129,33 @@ void save_varied_state(const Options& options, bool with_patches) {
   service.suspend();
 }
 
+namespace {
+
+// A refusal of the size is as good as any other.
+void read_one_by_one(CheckpointReader& reader, const StoredArray& table) {
+  const std::string name = table.name.substr(0, table.name.rfind('/'));
+  const auto& arrays = reader.contents().arrays;
+  const auto data = std::ranges::find(arrays, name + "/data", &StoredArray::name);
+  if (data == arrays.end()) return;
+  const auto room_for = [&](const Shape& shape) {
+    return std::vector<std::byte>(std::min<std::uint64_t>(shape.elements(), 1000) *
+                                  std::min<std::size_t>(data->type.size(), 100));
+  };
+  if (table.field) {
+    for (const BoxInfo& box : reader.boxes(name)) {
+      auto room = room_for(box.shape);
+      std::ignore = reader.read_box(name, box, room, 0);
+    }
+    return;
+  }
+  for (const auto& [key, shape] : reader.patches(name)) {
+    auto room = room_for(shape);
+    reader.read_patch(name, key, room);
+  }
+}
+
+}  // namespace
+
 void use_checkpoint(const Path& file) {
   if (const auto problem = list_checkpoints(file).at(0).problem) throw Error(*problem);
   CheckpointReader reader(file);
@@ -153,6 +180,10 @@ void use_checkpoint(const Path& file) {
     });
     succeeds([&] { std::ignore = reader.compute_md5(array); });
     if (!is_read && damage.empty()) throw std::logic_error("verify has missed " + refusal->cause());
+  }
+  for (const StoredArray& array : arrays) {
+    if (array.name.ends_with("/table") && array.options.flags.has(keyed))
+      succeeds([&] { read_one_by_one(reader, array); });
   }
   RestoreOptions options{.extra = RestoreOptions::Extra::adopt,
                          .rank_local = RestoreOptions::RankLocal::skip};

@@ -31,7 +31,8 @@ std::uint64_t examine_spare(const std::filesystem::path& spare, FileSystem& file
       if (files.status(path).names != 1) return;
       files.open(path, OpenMode::write)->close();
     }
-    if (index.storage().subfiles == 0 || files.status(subfile_folder_of(spare)).is_real_folder()) id = index.header().file_id;
+    if (index.storage().subfiles == 0 || files.status(subfile_folder_of(spare)).is_real_folder())
+      id = index.header().file_id;
   });
   if (id == 0) std::ignore = attempt([&] { remove_partial(spare, files); });
   return id;

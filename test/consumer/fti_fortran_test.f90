@@ -1,0 +1,1 @@
+../bindings/fti_fortran_test.f90
