@@ -12,6 +12,7 @@ constexpr std::string_view data_suffix = "/data";
 // Per dimension, the slowest first: its extent, its first index and whether it is nodal.
 std::vector<std::array<std::int64_t, 3>> axes_of(const FieldOptions& field) {
   std::vector<std::array<std::int64_t, 3>> axes;
+  axes.reserve(field.domain.dimensions());
   for (std::size_t at = 0; at < field.domain.dimensions(); ++at) {
     axes.push_back({static_cast<std::int64_t>(field.domain[at]), field.first_cell[at],
                     !field.nodal.empty() && field.nodal[at] ? 1 : 0});

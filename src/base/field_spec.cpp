@@ -175,6 +175,7 @@ std::string FieldSpec::describe() const {
   if (options_.column_major) text += " in column-major order";
   if (std::ranges::count(is_nodal_, true) != 0) {
     std::vector<std::string_view> centring;
+    centring.reserve(options_.nodal.size());
     for (const bool is_nodal : options_.nodal) centring.emplace_back(is_nodal ? "node" : "cell");
     text += fmt::format(", centred ({})", fmt::join(centring, ", "));
   }

@@ -220,7 +220,15 @@ void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, st
   const bool is_unchecked = job.check && range.lane == Lane::none;
   if (is_unchecked || sums.has_others) bring_into_row();
 
+  const auto add_other_sums = [&](std::uint64_t offset, std::size_t bytes) {
+    for (const Summand& summand : *job.summands) {
+      if (&summand != sums.in_kernel && summand.takes_from(job))
+        summand.add(job, offset, source.subspan(offset, bytes), worker.sum_for(summand));
+    }
+  };
   const bool hash = job.checksums != nullptr || job.expected != nullptr;
+
+  const double weight = job.patch != nullptr ? job.patch->weight : 1;
   const bool needs_kernel =
       hash || job.destination != nullptr || range.lane != Lane::none || sums.in_kernel != nullptr;
   for (std::uint64_t block = first; block < end; ++block) {
@@ -230,13 +238,12 @@ void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, st
     const BlockResult result =
         !needs_kernel
             ? BlockResult{0, true}
-            : kernel_.run({source.data() + offset,
-                           job.destination ? job.destination + offset : nullptr, bytes, hash,
-                           streaming_, range.lane, range.min, range.max,
-                           offset + bytes == source.size() ? next_job : nullptr,
-                           is_in_a_row ? nullptr : &strided,
-                           sums.in_kernel != nullptr ? &worker.sum_for(*sums.in_kernel) : nullptr,
-                           job.patch != nullptr ? job.patch->weight : 1});
+            : kernel_.run(
+                  {source.data() + offset, job.destination ? job.destination + offset : nullptr,
+                   bytes, hash, streaming_, range.lane, range.min, range.max,
+                   offset + bytes == source.size() ? next_job : nullptr,
+                   is_in_a_row ? nullptr : &strided,
+                   sums.in_kernel != nullptr ? &worker.sum_for(*sums.in_kernel) : nullptr, weight});
     if (job.checksums != nullptr) job.checksums[block] = result.checksum;
     if (job.expected != nullptr && job.expected[block] != result.checksum) {
       lower_to(job.first_damaged_block, block);
@@ -245,11 +252,7 @@ void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, st
       bring_into_row();
       find_bad_element(job, source, offset, bytes);
     }
-    if (!sums.has_others) continue;
-    for (const Summand& summand : *job.summands) {
-      if (&summand != sums.in_kernel && summand.takes_from(job))
-        summand.add(job, offset, source.subspan(offset, bytes), worker.sum_for(summand));
-    }
+    if (sums.has_others) add_other_sums(offset, bytes);
   }
 }
 

@@ -59,6 +59,7 @@ FlushedCopy flush(const Comm& comm, const LeftRun& run, const fs::path& node_dir
         if (!disk) return;
         writers.together([&] {
           std::vector<const SnapshotView*> views;
+          views.reserve(images.views.size());
           for (const ImageView& view : images.views) views.push_back(&view);
           disk->save_from(views);
         });

@@ -10,6 +10,7 @@ using Doubles = std::vector<double>;
 
 std::vector<std::string> names_of(const std::vector<AnyArray>& arrays) {
   std::vector<std::string> names;
+  names.reserve(arrays.size());
   for (const AnyArray& array : arrays) names.push_back(array.name());
   return names;
 }

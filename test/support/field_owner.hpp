@@ -72,6 +72,7 @@ class FieldOwner {
   }
   [[nodiscard]] std::vector<BoxInfo> infos() const {
     std::vector<BoxInfo> all;
+    all.reserve(boxes.size());
     for (const Held& held : boxes) all.push_back(held.info);
     return all;
   }

@@ -42,6 +42,7 @@ class AmrLevels final : public Mesh {
     std::set<std::string> names{""};
     for (int at = 0; at < descriptor.nComp(); ++at) names.insert(descriptor.name(at));
     std::vector<FieldComponent> all;
+    all.reserve(descriptor.nComp());
     for (int at = 0; at < descriptor.nComp(); ++at)
       all.push_back({static_cast<int>(names.size()) > descriptor.nComp() ? descriptor.name(at)
                                                                          : std::to_string(at)});

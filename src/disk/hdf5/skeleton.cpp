@@ -71,6 +71,7 @@ void put_field_attributes(hid_t dataset, const FieldSpec& field) {
   const hsize_t dimensions = field.dimensions();
   const auto put_each = [&](const char* name, hid_t type, const auto& value_at) {
     std::vector<decltype(value_at(0))> values;
+    values.reserve(dimensions);
     for (std::size_t axis = 0; axis < dimensions; ++axis) values.push_back(value_at(axis));
     put(dataset, name, type, h5::simple_space({&dimensions, 1}), values.data());
   };
