@@ -75,6 +75,14 @@ struct Pass::Worker {
     return range;
   }
 
+  void add_sums(const PassJob& job, const Summand* except, std::uint64_t offset,
+                std::span<const std::byte> block) {
+    for (const Summand& summand : *job.summands) {
+      if (&summand != except && summand.takes_from(job))
+        summand.add(job, offset, block, sum_for(summand));
+    }
+  }
+
   /// Good until the next call.
   ExactSum& sum_for(const Summand& summand) {
     if (sums_mutex == nullptr) return *summand.total;
@@ -220,12 +228,6 @@ void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, st
   const bool is_unchecked = job.check && range.lane == Lane::none;
   if (is_unchecked || sums.has_others) bring_into_row();
 
-  const auto add_other_sums = [&](std::uint64_t offset, std::size_t bytes) {
-    for (const Summand& summand : *job.summands) {
-      if (&summand != sums.in_kernel && summand.takes_from(job))
-        summand.add(job, offset, source.subspan(offset, bytes), worker.sum_for(summand));
-    }
-  };
   const bool hash = job.checksums != nullptr || job.expected != nullptr;
 
   const double weight = job.patch != nullptr ? job.patch->weight : 1;
@@ -252,7 +254,8 @@ void Pass::run_blocks(Worker& worker, std::size_t index, std::uint64_t first, st
       bring_into_row();
       find_bad_element(job, source, offset, bytes);
     }
-    if (sums.has_others) add_other_sums(offset, bytes);
+    if (sums.has_others)
+      worker.add_sums(job, sums.in_kernel, offset, source.subspan(offset, bytes));
   }
 }
 

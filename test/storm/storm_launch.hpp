@@ -27,7 +27,8 @@ class StormLaunch {
   /// Runs a call of belay, and checks that all ranks have the same result and that it has a cause.
   std::optional<Error> call(const std::function<void()>& work);
   [[nodiscard]] bool is_dead() const {
-    return comm_.any(files_->struck() || testing::Test::HasFailure());
+    if (testing::Test::HasFailure()) MPI_Abort(MPI_COMM_WORLD, 1);  // Other ranks may be waiting.
+    return comm_.any(files_->struck());
   }
 
   bool resume();

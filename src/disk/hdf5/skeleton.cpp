@@ -179,6 +179,7 @@ std::uint64_t worst_case_bytes(const Draft& draft) {
 std::vector<std::byte> empty_file_image(const std::string& unused_name) {
   using Image = std::vector<std::byte>;
   Image image;
+  image.reserve(4096);  // HDF5 never gets over a failure in H5Fclose, so that must not allocate.
   H5FD_file_image_callbacks_t callbacks{};
   callbacks.image_realloc = [](void*, std::size_t size, H5FD_file_image_op_t, void* data) -> void* {
     auto& bytes = *static_cast<Image*>(data);

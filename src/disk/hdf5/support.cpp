@@ -17,7 +17,8 @@ struct Cause {
 herr_t note_innermost(unsigned depth, const H5E_error2_t* error, void* data) {
   auto& cause = *static_cast<Cause*>(data);
   if (depth != 0 || error->desc == nullptr) return 0;
-  cause.text = error->desc;
+  // An exception must not pass through HDF5.
+  if (attempt([&] { cause.text = error->desc; })) return -1;
   cause.from_system = cause.text.find("errno") != std::string::npos ||
                       error->min_num == H5E_MPIERRSTR || error->min_num == H5E_MPI;
   return 0;
