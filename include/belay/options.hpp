@@ -212,6 +212,8 @@ struct Options {
   Logger logger{};
   /// Let the file that BELAY_CONFIG names, and BELAY_* variables, override the groups above.
   bool read_environment = true;
+  /// Report to `belay run`. Turn it off for a service that does a side job, such as an export.
+  bool is_the_run = true;
 };
 
 }  // namespace belay

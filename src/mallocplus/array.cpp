@@ -66,7 +66,19 @@ void AnyArray::change_flags(Flags set, Flags clear) const {
     if (spec.has(scratch)) entry.table->require_no_group_clash(spec.name);
   }
   if (!options.flags.has(local_index) && !options.flags.has(global_index)) options.indexes.clear();
+  const auto with_own_flags = [own = options.flags.bits &
+                                     detail::own_flags.bits](const detail::ArraySpec& other) {
+    ArrayOptions its = other.options;
+    its.flags.bits = (its.flags.bits & ~detail::own_flags.bits) | own;
+    return detail::with_options(other, std::move(its));
+  };
+  // They belong to the name, so a rollback leaves them as they are.
+  const bool changes_kind = options.flags.has(scratch) != spec.has(scratch);
+  const detail::SpecPtr former = changes_kind        ? with_own_flags(spec)
+                                 : entry.former_spec ? with_own_flags(*entry.former_spec)
+                                                     : nullptr;
   entry.table->respecify(entry, detail::with_options(spec, std::move(options)));
+  entry.former_spec = former;
 }
 
 std::span<const std::byte> AnyArray::read_bytes() const { return entry_of(*this).saved_bytes(); }

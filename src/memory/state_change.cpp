@@ -176,11 +176,11 @@ void StateChange::commit_array(Item& item, Pass& pass) {
 
 bool is_kept(const EntryTable& table, const ArraySpec& saved) {
   const EntryPtr live = table.find(saved.name);
-  return live ? live->spec->has(kept) : saved.has(kept);
+  return live ? spec_to_restore(*live)->has(kept) : saved.has(kept);
 }
 
 bool is_zeroed(const EntryPtr& target, const ArraySpec& saved) {
-  return target ? target->spec->has(zeroed) : saved.has(zeroed);
+  return target ? spec_to_restore(*target)->has(zeroed) : saved.has(zeroed);
 }
 
 }  // namespace belay::detail

@@ -28,7 +28,8 @@ Service Engine::make_service(MPI_Comm comm, Registry& state, Options options, Pl
   const auto error = own.attempt([&] {
     if (!platform.files) platform.files = make_posix_file_system();
     heartbeat = std::make_shared<Heartbeat>();
-    const auto supervisor_age = heartbeat->open(own, Log(options.logger, own.rank()));
+    const auto supervisor_age =
+        heartbeat->open(own, Log(options.logger, own.rank()), options.is_the_run);
     if (!platform.seconds) {
       platform.seconds = steady_seconds;
       platform.launched_at = steady_seconds() - supervisor_age.value_or(process_age());

@@ -220,6 +220,8 @@ contains
     call belay_read(checkpoint, 'fine/u', patch, key=1_int64)
     call expect(whole(3, 4) == 12 .and. all(row(:, 1) == [7, 8, 9]) .and. all(part == whole(2:3, 2:3)), 'the values')
     call expect(one == 1 .and. is(sum(patch), 8), 'the scalar and the patch')
+    call belay_read(checkpoint, 'fine/u', grid(1:2, 1:4), key=1_int64, stat=stat)
+    call expect(stat == belay_size_mismatch, 'a transposed patch to be refused')
     call belay_read(checkpoint, 'q', part, stat=stat)
     call expect(stat == belay_size_mismatch, 'a part to need its place')
     call belay_read(checkpoint, 'rows', patch, stat=stat)

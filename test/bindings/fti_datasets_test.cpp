@@ -85,6 +85,25 @@ TEST_F(FtiDatasets, TheFileThatWasWrittenLastCountsWhateverItsId) {
   EXPECT_EQ(values, std::vector(4, 2));
 }
 
+TEST_F(FtiDatasets, ADamagedFileGivesWayToTheOneBefore) {
+  write_rows("h5_single_file_keep = 1\n");
+  for (const int id : {1, 2}) {
+    values[0] = 0x01010101 * (0x40 + id);
+    EXPECT_EQ(FTI_Checkpoint(id, FTI_L4_H5_SINGLE), FTI_DONE);
+  }
+  if (rank() == 0) {
+    std::string bytes = read_file(file(2));
+    bytes.at(bytes.find("BBBB")) = 'x';
+    write_file(file(2), bytes);
+  }
+  restart_with_column(0);
+  EXPECT_EQ(FTI_Recover(), FTI_SCES);
+  EXPECT_EQ(values, std::vector(4, 0x41414141));
+  FTI_Finalize();
+  write_config(basic_keys() + "[restart]\nfailure = 1\nexec_id = lost\n");
+  EXPECT_SAYS(init(), FTI_NREC, "failure = 3 restarts from");
+}
+
 TEST_F(FtiDatasets, SubsetsThatDoNotFitAreNamedAndChangeNothing) {
   write_rows();
   const auto move_last = [](const Sizes& offset, const Sizes& count) {
@@ -109,7 +128,7 @@ TEST_F(FtiDatasets, SubsetsThatDoNotFitAreNamedAndChangeNothing) {
 
 TEST_F(FtiDatasets, ARestartWithoutAFileSaysSo) {
   write_config(basic_keys() + "[restart]\nfailure = 3\n");
-  EXPECT_SAYS(init(), FTI_NREC, "no file VPR-h5-ID*.h5");
+  EXPECT_SAYS(init(), FTI_NREC, "no sound file VPR-h5-ID*.h5");
 }
 
 TEST_F(FtiDatasets, ExtentsHaveEitherWidthInCxxToo) {

@@ -10,6 +10,7 @@ program fti_fortran_test
     real(c_float) :: x(3)
   end type
   real(real64), pointer :: grid(:, :)
+  integer(c_int), pointer :: ids(:)
   integer, target :: step
   logical, target :: flags(2)
   complex(real64), target :: wave
@@ -31,6 +32,9 @@ program fti_fortran_test
   call expect(FTI_AddVectorField(particle_type, 'x', FTI_REAL4, 4_c_size_t, 1, [3]) == FTI_SCES, 'a vector')
   call FTI_Protect(0, grid(1, :), err)
   call expect(err == FTI_NSCS, 'a section to be refused')
+  ids => particles%id
+  call FTI_Protect(0, ids, err)
+  call expect(err == FTI_NSCS, 'one member of each to be refused')
   call FTI_Protect(0, grid, err)
   call FTI_Protect(1, step, err)
   call FTI_Protect(2, flags, err)

@@ -83,6 +83,23 @@ TEST_P(ChangedFlags, ARollbackUndoesAChangeBetweenRestartDataAndScratch) {
   EXPECT_EQ(joins, Doubles{20});
 }
 
+TEST_P(ChangedFlags, WhatWasKeptOrZeroedIsStillTreatedSo) {
+  const TempDir folder;
+  ProtectedState run({.memory = {.every = GetParam() == Level::disk ? never : 1},
+                      .disk = {.directory = folder.path()}});
+  const auto remedy = run.ramp("remedy", 1, 2, kept);
+  const auto sums = run.ramp("sums", 1, 2, zeroed);
+  run.service.snapshot({.level = GetParam()});
+  for (const auto& array : {remedy, sums}) {
+    array.change_flags(scratch);
+    array.change_flags(own_flag<1>);
+    array.write()[0] = 5;
+  }
+  run.service.rollback();
+  EXPECT_EQ(std::pair(remedy.read()[0], sums.read()[0]), std::pair(5.0, 0.0));
+  EXPECT_TRUE(sums.options().flags.has(zeroed | own_flag<1>));
+}
+
 INSTANTIATE_TEST_SUITE_P(From, ChangedFlags, testing::Values(Level::memory, Level::disk));
 
 TEST(ChangeFlags, RefusesWhatWouldChangeTheStorage) {

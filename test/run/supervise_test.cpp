@@ -123,6 +123,10 @@ TEST_F(Supervise, StopsAndResumesAnFtiProgram) {
   EXPECT_GE(resumed["launches"][0]["first_step"], 1);
 }
 
+TEST_F(Supervise, DoesNotTakeASideJobForTheRun) {
+  account("belay run --json -- job 2 side_job 3", 0);
+}
+
 TEST_F(Supervise, CountsWallTimeFromItsOwnStart) {
   write_script("late", "sleep 2; exec clamr 1 -t 1000000 --wall-time 2");
   account("belay run --json -- late", 75);

@@ -32,6 +32,9 @@ void run(const std::string& kind, int steps) {
   belay::Registry state;
   state.bind("value", value, {.checks = belay::finite});
   belay::Service service(MPI_COMM_WORLD, state);
+  if (kind == "side_job")
+    belay::Service(MPI_COMM_WORLD, state, {.read_environment = false, .is_the_run = false})
+        .suspend();
   const auto until = std::chrono::steady_clock::now() + std::chrono::seconds(3);
   service.resume([&](belay::Checkpoint& checkpoint) {
     for (int again = 1; again != 0; MPI_Bcast(&again, 1, MPI_INT, 0, MPI_COMM_WORLD)) {

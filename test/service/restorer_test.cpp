@@ -65,9 +65,9 @@ TEST_F(Seams, ARollbackToTheCheckpointGivesTheStateThatTheRestorerMade) {
   // Another rank count, another map on the same count, and the same map again.
   for (const auto& [shift, rewrites] : {std::pair{0, ranks() > 2}, {1, ranks() > 1}, {1, false}}) {
     Blocks run(MPI_COMM_WORLD, ranks(), options);
-    run.service.resume([&, shift = shift](Checkpoint& checkpoint) {
+    run.service.resume([&, by = shift](Checkpoint& checkpoint) {
       checkpoint.restore(run.state, {.only = {"owners"}});
-      run.distribute(shift);
+      run.distribute(by);
       checkpoint.restore(run.state, {.except = {"owners"}, .keys = {{"u", run.mine()}}});
     });
     const std::vector<int> owners = run.owners;

@@ -15,6 +15,8 @@ struct belay_checkpoint {
   belay::c::Listing listing;
   std::vector<belay_patch> patches;
   std::vector<belay_box> boxes;
+  /// By name and key, as far as Fortran's reads have needed them.
+  std::map<std::string, std::map<std::uint64_t, belay::Shape>> patch_shapes;
 
   belay::Checkpoint* staged = nullptr;
   belay_service* service = nullptr;

@@ -56,6 +56,20 @@ Indices place_box(const belay_stored& stored, Indices& shape, const Indices& fir
   return in_order_of(stored, first);
 }
 
+void require_shape_of_patch(belay_checkpoint& checkpoint, const std::string& name,
+                            std::uint64_t key, const Indices& shape) {
+  if (!checkpoint.file) return;
+  auto& shapes = checkpoint.patch_shapes[name];
+  if (shapes.empty()) {
+    for (const PatchInfo& patch : checkpoint.file->patches(name))
+      shapes.emplace(patch.key, patch.shape);
+  }
+  const auto found = shapes.find(key);
+  if (found == shapes.end()) return;
+  const Indices wanted(found->second.extents().rbegin(), found->second.extents().rend());
+  if (shape != wanted) refuse_shape(shape, fmt::format("shape [{}]", fmt::join(wanted, ", ")));
+}
+
 }  // namespace
 
 extern "C" {
@@ -77,6 +91,7 @@ BELAY_API int belay_fortran_read(belay_checkpoint* checkpoint, const char* name,
       const Indices from(first, first + first_count);
       const std::size_t bytes = elements_of({shape, shape + rank}) * stored.element_bytes;
       if (stored.kind == BELAY_KIND_PATCHES) {
+        require_shape_of_patch(*checkpoint, name, key, extents);
         result = belay_read_patch(checkpoint, name, key, data, bytes);
       } else if (stored.kind == BELAY_KIND_FIELD) {
         const Indices origin = place_box(stored, extents, from);

@@ -83,10 +83,16 @@ Session::Session(const Topology& topology, Config config)
     tell(FTI_INFO,
          fmt::format("restarting from checkpoint {} of level {}", saved->id, saved->level));
   } else {
-    tell(FTI_EROR, fmt::format("FTI_Init: no checkpoint of execution {} can be recovered. Those "
-                               "that FTI itself wrote are not read. failure = 0 starts afresh",
-                               config_.exec_id));
-    MPI_Barrier(comm_);  // The first rank to return may well end the job.
+    // The others wait for it, since the first rank to return may well end the job.
+    on_first_rank(comm_, [&] {
+      const std::vector<fs::path> files = single_files(config_);
+      tell(FTI_EROR,
+           fmt::format("FTI_Init: no checkpoint of execution {} can be recovered. Those that FTI "
+                       "itself wrote are not read. {}",
+                       config_.exec_id,
+                       files.empty() ? "failure = 0 starts afresh"
+                                     : "failure = 3 restarts from " + files.front().string()));
+    });
   }
 }
 
@@ -102,9 +108,10 @@ void Session::record_failure(int failure) {
 void Session::take_up_single_file() {
   single_file_ = SingleFile::open_newest(comm_, config_);
   if (!single_file_) {
-    tell(FTI_EROR, fmt::format("FTI_Init: failure is 3, but {} has no file {}-ID*.h5 that belay's "
-                               "FTI_L4_H5_SINGLE has written",
-                               config_.h5_single_file.dir.string(), config_.h5_single_file.prefix));
+    tell(FTI_EROR,
+         fmt::format("FTI_Init: failure is 3, but {} has no sound file {}-ID*.h5 that belay's "
+                     "FTI_L4_H5_SINGLE has written",
+                     config_.h5_single_file.dir.string(), config_.h5_single_file.prefix));
     MPI_Barrier(comm_);
     return;
   }

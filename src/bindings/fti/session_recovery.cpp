@@ -27,7 +27,7 @@ std::span<std::byte> Session::room_for(int id) const {
 }
 
 void Session::recover(int id) {
-  single_file_ ? single_file_->read(catalog_, id) : levels_.read(id, room_for(id));
+  single_file_ ? single_file_->read(catalog_, {&id, 1}) : levels_.read(id, room_for(id));
 }
 
 void Session::recover_extents(int dataset) {
@@ -55,7 +55,11 @@ std::vector<int> Session::ids_to_recover() const {
 
 void Session::recover() {
   const std::vector<int> ids = ids_to_recover();
-  for (const int id : ids) recover(id);
+  if (single_file_) {
+    single_file_->read(catalog_, ids);
+  } else {
+    for (const int id : ids) recover(id);
+  }
   if (const std::size_t left = catalog_.variables().size() - ids.size())
     tell(FTI_WARN,
          fmt::format(

@@ -118,19 +118,19 @@ void register_datasets(Registry& state, const Catalog& catalog, const std::vecto
 
 std::string start_of_name(const Config& config) { return config.h5_single_file.prefix + "-ID"; }
 
-fs::path newest_file(const Config& config) {
-  const fs::path start = config.h5_single_file.dir / start_of_name(config);
-  ListedCheckpoint newest;
-  std::error_code ignored;
-  for (const fs::path& file : fs::directory_iterator(start.parent_path(), ignored)) {
-    if (!file.native().starts_with(start.native()) || file.extension() != ".h5") continue;
-    const ListedCheckpoint found = list_checkpoints(file).at(0);
-    if (found.problem)
-      Reporter{config.verbosity}.say(FTI_WARN, fmt::format("skipping {}", found.problem->what()));
-    // belay's ids rise from launch to launch, and the application's need not.
-    if (!found.problem && found.info.id > newest.info.id) newest = found;
-  }
-  return newest.path;
+// Collective. Each rank verifies its share.
+void verify_together(MPI_Comm comm, CheckpointReader& file) {
+  agree(comm, [&] {
+    constexpr std::uint64_t piece = std::uint64_t{1} << 20;
+    std::vector<std::byte> room(piece);
+    std::uint64_t number = 0;
+    for (std::size_t array = 0; array < file.contents().arrays.size(); ++array) {
+      for (std::uint64_t at = 0; at < file.bytes(array); at += piece) {
+        if (std::cmp_equal(number++ % size_of(comm), rank_in(comm)))
+          file.read(array, at, std::span(room).first(std::min(piece, file.bytes(array) - at)));
+      }
+    }
+  });
 }
 
 }  // namespace
@@ -154,6 +154,7 @@ fs::path write_single_file(MPI_Comm comm, const Config& config, const Catalog& c
       config.h5_single_file.dir / fmt::format("{}{:08}.h5", start_of_name(config), id);
   Options options = plain_options({config.verbosity});
   options.memory.every = never;
+  options.is_the_run = false;
   // Its claim keeps a second job with this prefix out.
   options.disk = {
       .directory = config.h5_single_file.dir / (config.h5_single_file.prefix + ".writing"),
@@ -173,17 +174,47 @@ fs::path write_single_file(MPI_Comm comm, const Config& config, const Catalog& c
     service.suspend();
     throw;
   }
-  service.clear_stop();  // That is for the run's own service to answer.
+
   service.close();
   if (rank_in(comm) == 0) ::rmdir(options.disk.directory.c_str());
   return file;
 }
 
+std::vector<fs::path> single_files(const Config& config) {
+  const fs::path start = config.h5_single_file.dir / start_of_name(config);
+  std::vector<ListedCheckpoint> found;
+  std::error_code ignored;
+  for (const fs::path& file : fs::directory_iterator(start.parent_path(), ignored)) {
+    if (file.native().starts_with(start.native()) && file.extension() == ".h5")
+      found.push_back(list_checkpoints(file).at(0));
+  }
+  // belay's ids rise from launch to launch, and the application's need not.
+  std::ranges::sort(found, std::greater{}, [](const ListedCheckpoint& file) {
+    return file.problem ? UINT64_MAX : file.info.id;
+  });
+  std::vector<fs::path> paths(found.size());
+  std::ranges::transform(found, paths.begin(), &ListedCheckpoint::path);
+  return paths;
+}
+
 std::optional<SingleFile> SingleFile::open_newest(MPI_Comm comm, const Config& config) {
-  const std::string path = from_first_rank(comm, [&] { return newest_file(config).string(); });
-  std::optional<SingleFile> file;
-  if (!path.empty()) agree(comm, [&] { file = SingleFile(path); });
-  return file;
+  std::vector<fs::path> paths;
+  on_first_rank(comm, [&] { paths = single_files(config); });
+  for (std::size_t at = 0;; ++at) {
+    const std::string path =
+        from_first_rank(comm, [&] { return at < paths.size() ? paths[at].string() : ""; });
+    if (path.empty()) return std::nullopt;
+    try {
+      std::optional<SingleFile> file;
+      agree(comm, [&] { file = SingleFile(path); });
+      verify_together(comm, file->file_);
+      return file;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::damaged && error.code() != ErrorCode::unknown_format) throw;
+      if (rank_in(comm) == 0)
+        Reporter{config.verbosity}.say(FTI_WARN, fmt::format("skipping {}", error.what()));
+    }
+  }
 }
 
 const StoredArray& SingleFile::stored(const std::string& dataset) const {
@@ -218,17 +249,21 @@ std::uint64_t SingleFile::bytes_of(const Catalog& catalog, int id) const {
   return bytes_within(extents_of(name), catalog, id, dataset);
 }
 
-void SingleFile::read(const Catalog& catalog, int id) {
-  const Variable& variable = catalog.variable(id);
-  std::vector<std::byte> bytes(bytes_of(catalog, id));
-  require_room(id, {variable.data, variable.bytes}, bytes.size());
-  if (bytes.empty()) return;
-  const auto& [dataset, subset] = *variable.subsets.begin();
-  if (const std::uint64_t unsaved =
-          file_.read_box(catalog.path_of(catalog.dataset(dataset)), box_of(subset), bytes))
-    reject("no subset of the run that wrote {} had {} of the elements of variable {}",
-           path().string(), unsaved, id);
-  std::ranges::copy(bytes, variable.data);
+void SingleFile::read(const Catalog& catalog, std::span<const int> ids) {
+  std::vector<std::vector<std::byte>> all;
+  for (const int id : ids) {
+    const Variable& variable = catalog.variable(id);
+    std::vector<std::byte>& bytes = all.emplace_back(bytes_of(catalog, id));
+    require_room(id, {variable.data, variable.bytes}, bytes.size());
+    if (bytes.empty()) continue;
+    const auto& [dataset, subset] = *variable.subsets.begin();
+    if (const std::uint64_t unsaved =
+            file_.read_box(catalog.path_of(catalog.dataset(dataset)), box_of(subset), bytes))
+      reject("no subset of the run that wrote {} had {} of the elements of variable {}",
+             path().string(), unsaved, id);
+  }
+  for (std::size_t at = 0; at < ids.size(); ++at)
+    std::ranges::copy(all[at], catalog.variable(ids[at]).data);
 }
 
 }  // namespace belay::fti

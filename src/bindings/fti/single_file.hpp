@@ -17,10 +17,13 @@ using VariableBytes = std::function<std::span<std::byte>(int id)>;
 std::filesystem::path write_single_file(MPI_Comm comm, const Config& config, const Catalog& catalog,
                                         int id, const VariableBytes& bytes_of);
 
+/// Local. The one that was written last comes first, after those that cannot be opened.
+std::vector<std::filesystem::path> single_files(const Config& config);
+
 /// One that is open for a restart. Calls are local unless they take a communicator.
 class SingleFile {
  public:
-  /// The one that was written last, of those that can be opened.
+  /// The one that was written last, of those that are sound.
   static std::optional<SingleFile> open_newest(MPI_Comm comm, const Config& config);
 
   [[nodiscard]] const std::filesystem::path& path() const { return file_.path(); }
@@ -30,8 +33,8 @@ class SingleFile {
   [[nodiscard]] Extents extents_of(const std::string& dataset) const;
   /// Of the variable's subset. Throws unless the file has that.
   [[nodiscard]] std::uint64_t bytes_of(const Catalog& catalog, int id) const;
-  /// Changes the variable only once all of it has been verified.
-  void read(const Catalog& catalog, int id);
+  /// Changes the variables only once all have been read.
+  void read(const Catalog& catalog, std::span<const int> ids);
 
  private:
   explicit SingleFile(const std::filesystem::path& path) : file_(path) {}

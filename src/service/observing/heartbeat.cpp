@@ -56,12 +56,12 @@ bool is_lasting(const Error& error) {
   return std::ranges::find(passing, error.code()) == passing.end();
 }
 
-std::optional<double> Heartbeat::open(const Comm& comm, const Log& log) {
+std::optional<double> Heartbeat::open(const Comm& comm, const Log& log, bool is_wanted) {
   std::optional<double> age;
   MessageWriter out;
   comm.agree([&] {
     const char* const folder = std::getenv("BELAY_SUPERVISOR");
-    if (comm.rank() != 0 || folder == nullptr || *folder == '\0') return;
+    if (comm.rank() != 0 || !is_wanted || folder == nullptr || *folder == '\0') return;
     const auto terms = std::filesystem::path(folder) / "terms";
     std::int64_t started = 0;
     double period = 0;

@@ -42,7 +42,7 @@ class Heartbeat {
   ~Heartbeat();
 
   /// Collective. Returns, on rank 0, for how many seconds the supervisor has run.
-  std::optional<double> open(const Comm& comm, const Log& log);
+  std::optional<double> open(const Comm& comm, const Log& log, bool is_wanted = true);
   /// The same on all ranks.
   [[nodiscard]] bool is_on() const { return !folder_.empty(); }
 
