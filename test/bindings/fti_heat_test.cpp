@@ -166,7 +166,10 @@ class FtiGolden : public testing::Test {
   void expect_from(int count, const std::string& levels, bool finalizes) const {
     std::vector<std::string> command{BELAY_FTI_COUNTER, "config.fti", levels};
     if (!finalizes) command.emplace_back("leave");
-    const Outcome outcome = launch(command, {.ranks = 2, .directory = folder.path()});
+    Launch how{.ranks = 2, .directory = folder.path()};
+    // One that leaves without FTI_Finalize keeps its communicators.
+    if (!finalizes) how.environment = {"LSAN_OPTIONS=detect_leaks=0"};
+    const Outcome outcome = launch(command, how);
     EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
     EXPECT_EQ(outcome.out, fmt::format("from {}\n", count)) << outcome.err;
     if (finalizes) {

@@ -1,6 +1,7 @@
 #include "comm/comm.hpp"
 
 #include "comm/exchange.hpp"
+#include "support/leaks.hpp"
 #include "support/support.hpp"
 
 namespace {
@@ -57,6 +58,7 @@ TEST(Sections, AnErrorThatAllRanksHaveBlamesNone) {
 }
 
 TEST(Requests, AnMpiErrorFreesNoBufferThatAReceiveStillUses) {
+  const LeaksAllowed the_buffer_stays_for_good;
   Comm comm = Comm(MPI_COMM_WORLD).duplicate();
   const int next = (rank() + 1) % ranks();
   auto memory = std::make_shared<std::array<std::byte, 16>>();

@@ -6,6 +6,7 @@
 #include "disk/folder/listing.hpp"
 #include "faulty_file_system.hpp"
 #include "sample.hpp"
+#include "support/leaks.hpp"
 
 namespace belay::test {
 namespace {
@@ -135,6 +136,7 @@ TEST_P(Differential, WritesAllOfAFileThatSomeoneHasReplacedOrRemoved) {
 }
 
 TEST_P(Differential, AKillOrAPowerCutAtAnyMomentLeavesTheKeptOnesWhole) {
+  const LeaksAllowed killed_stores_keep_their_communicators;
   for (int k = 0, struck = 1; struck != 0 && !world().any(HasFailure()); ++k) {
     SCOPED_TRACE(k);
     const TempDir place("/dev/shm");
