@@ -130,8 +130,10 @@ class FieldBoxes {
  public:
   explicit FieldBoxes(AnyFieldBoxes& boxes) : boxes_(&boxes) {}
   void add(const FieldBox<T>& box) {
-    boxes_->add(
-        {box.origin, box.shape, box.data, box.ghosts, box.strides, box.version, box.weight});
+    // nvcc mistranslates this list if it stands in the call.
+    const FieldBox<void> any{box.origin,  box.shape,   box.data,  box.ghosts,
+                             box.strides, box.version, box.weight};
+    boxes_->add(any);
   }
 
  private:
