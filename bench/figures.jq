@@ -29,6 +29,7 @@ def table($heads; rows): "", ($heads | row), ($heads | map("---") | row), (rows 
   "All of `resume` after one of the 4 nodes of `node_parity` is lost takes \(figure("node_rebuild"; .real_time / 1000) | fixed(2)) s.",
   "On a device that does nothing, `device_host_work` finds that the host spends \(figure("device_host_work"; .host_ms) | fixed(2)) ms on a step of 16,384 patches, with listing them.",
   "`amrex_step` takes \(ratio_of("amrex_lent_step")) if the MultiFab is lent.",
+  "`disk_differential` takes \(ratio_of("moving_differential")) if another tenth changes each time.",
   "With `memory.threads = 2`, `snapshot_copy` takes \(ratio_of("copy_two_threads")) of one thread's memcpy.",
 
   "", "## Other sizes", "",

@@ -107,6 +107,21 @@ TEST(Hdf5File, IsPlainToOtherPrograms) {
   }
 }
 
+TEST(Hdf5File, OpensBesideTheProgramsOwnHandle) {
+  const TempDir dir;
+  const auto path = dir / "a.h5";
+  write_alone(full_sample(60), writers, path, {.format = FileFormat::hdf5}, std::endian::native);
+  CheckpointFile first(path, real_files());
+  const hid_t own = H5Fopen(path.c_str(), H5F_ACC_RDWR, H5P_DEFAULT);
+  ASSERT_GE(own, 0);
+  H5Fclose(own);
+
+  const hid_t reading = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
+  ASSERT_GE(reading, 0);
+  EXPECT_EQ(CheckpointFile(path, real_files()).compute_md5(7), first.compute_md5(7));
+  H5Fclose(reading);
+}
+
 TEST(Compression, RealMeshShrinksAboutEightfold) {
   const auto source = reference_data("clamr/n512-l3-cycle06000.h5");
   if (!source) GTEST_SKIP() << "BELAY_REFERENCE_DATA is not set";

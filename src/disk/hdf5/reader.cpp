@@ -101,6 +101,10 @@ Hdf5Reader::Hdf5Reader(const std::filesystem::path& path, FileSource& bytes, int
   const h5::Quiet quiet;
   const Handle access = h5::file_access();
   check(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST), "open it");
+  // HDF5 merges the opens of one file by one driver, and refuses those whose settings differ. The
+  // log driver without flags is the default one by another name, so a program's own opens stay
+  // apart.
+  check(H5Pset_fapl_log(access, nullptr, 0, 0), "open it");
   open_ = std::make_unique<Open>(Open{bytes, retries, with_retries(retries, [&] {
                                         return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access),
                                                       "open it");
