@@ -261,6 +261,7 @@ const std::vector<Scene> scenes{
      },
      [](Launch& run) {
        run.service->rollback();
+       run.set(3);
        std::ignore = run.service->finish_step();
      }},
     {"in_place",
@@ -272,6 +273,7 @@ const std::vector<Scene> scenes{
      },
      [](Launch& run) {
        run.service->restart(run.checkpoints);
+       run.set(3);
        run.service->snapshot(run.to_disk);
      }},
     {"checkpoint_alone", &Launch::begin,
