@@ -30,6 +30,9 @@ BELAY_API void cancel_snapshot(Service& service);
 /// Local. Tells `belay run` that the application is getting on, although it makes no other call.
 /// Returns, on one rank, whether a stop has been asked for, which the next snapshot would answer.
 BELAY_API bool report_progress(Service& service);
+/// Local. While it `holds`, `belay run` does not end a program whose stop is on disk. This is for
+/// one that writes more of its own after a snapshot, and never asks for stop_reason().
+BELAY_API void hold_stop(Service& service, bool holds);
 
 /// Collective, before the run begins. Gives the service one more set of node copies, with its own
 /// redundancy, NodeOptions::run_name and kept snapshots, and returns its number. They count from

@@ -246,6 +246,8 @@ void Engine::close(bool run_completed) {
                              pacer.stop_reason() || std::uncaught_exceptions() > 0;
   const bool is_stalled = job.lineage.phase() != Lineage::Phase::running;
   const bool is_complete = run_completed && !job.comm.any(is_unfinished);
+  const bool is_unused =
+      run_completed && !job.lineage.has_begun() && std::uncaught_exceptions() == 0;
   shut_down(is_complete);
   const auto failure = attempt([&] { saver.throw_failure(); });
   job.heartbeat->update([&](Standing& now) {
@@ -253,6 +255,8 @@ void Engine::close(bool run_completed) {
     now.is_open = false;
     if (failure) now.error = failure;
     if (is_complete) now.verdict = failure ? gave_up : completed;
+    // As for an FTI program that ends before its first checkpoint is due.
+    if (is_unused && !now.error && now.verdict == none) now.verdict = completed;
     if (now.verdict != none || (now.error && !is_lasting(*now.error))) return;
     now.verdict = run_completed || is_stalled || failure ? gave_up : stopped;
   });

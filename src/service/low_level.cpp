@@ -47,6 +47,11 @@ bool report_progress(Service& service) {
   return heartbeat.has_stop_request();
 }
 
+void hold_stop(Service& service, bool holds) {
+  detail::Engine::of(service).job.heartbeat->update(
+      [holds](detail::Standing& now) { now.heeds_stops = holds; });
+}
+
 int add_node_store(Service& service, const NodeOptions& options) {
   return detail::Engine::of(service).enter(&detail::Engine::add_node_store, options);
 }

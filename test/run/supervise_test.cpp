@@ -118,6 +118,7 @@ TEST_F(Supervise, StopsAndResumesAnFtiProgram) {
       "[basic]\nnode_size = 1\ngroup_size = 2\nckpt_dir = local\nglbl_dir = global\nmeta_dir = "
       "meta\n"
       "ckpt_l1 = 60\n[restart]\nfailure = 0\n[advanced]\nlocal_test = 1\nmax_sync_intv = 8\n");
+  EXPECT_EQ(account("belay run --json -- job 2 fti 5", 0)["outcome"], "completed");
   account(signalled("belay run --json -- job 2 fti 1000000", "TERM"), 75);
   const Json resumed = account("belay run --json -- job 2 fti 5", 0);
   EXPECT_GE(resumed["launches"][0]["first_step"], 1);

@@ -52,6 +52,8 @@ class Levels {
   void read(int id, std::span<std::byte> destination);
   /// Local.
   bool report_progress() { return belay::report_progress(service_); }
+  /// Local.
+  void hold_stop(bool holds) { belay::hold_stop(service_, holds); }
 
   /// Puts the last checkpoint on the disk level, unless it is there.
   void move_to_disk();

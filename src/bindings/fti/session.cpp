@@ -124,6 +124,8 @@ void Session::take_up_single_file() {
 void Session::commit(int level, bool is_incremental, const std::function<void()>& check) {
   const bool is_inline = level == FTI_L4_H5_SINGLE ? config_.h5_single_file.is_inline
                                                    : config_.is_inline.at(plain_level(level) - 1);
+  // Until the configuration says so, the next launch would not look for this checkpoint.
+  levels_.hold_stop(true);
   try {
     levels_.commit(catalog_, check);
     single_file_.reset();
@@ -132,9 +134,11 @@ void Session::commit(int level, bool is_incremental, const std::function<void()>
     tell(FTI_INFO, fmt::format("checkpoint {} is committed on level {}", saved.id, saved.level));
     if (saved.wants_single_file) add_single_file(is_incremental);
   } catch (const Error&) {
+    levels_.hold_stop(false);
     if (!is_inline) topology_.ask_for_reply(FTI_NSCS);
     throw;
   }
+  levels_.hold_stop(false);
   if (!is_inline) topology_.ask_for_reply(plain_level(level));
 }
 

@@ -20,7 +20,7 @@ struct Standing {
   Verdict verdict = Verdict::none;
   bool is_open = true;
   bool is_in_call = true;
-  bool heeds_stops = false;  ///< The application has asked for stop_reason().
+  bool heeds_stops = false;  ///< The application has asked for stop_reason(), or holds the stop.
   std::int64_t calls = 0;
   // Steps, or -1.
   std::int64_t first = -1;
